@@ -1,0 +1,45 @@
+package cluster
+
+// Preview is how the settled cluster will differ from the present one.
+type Preview struct {
+	Changes  []Change `json:"changes"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Refusals say why the request can't be accepted, each with its remedy.
+	Refusals []string `json:"refusals,omitempty"`
+	Cost     Cost     `json:"cost"`
+}
+
+// Cost is what the settled cluster costs.
+type Cost struct {
+	// Unpriced counts the billed machines whose price is unknown.
+	Unpriced int `json:"unpriced"`
+}
+
+// Action is what a change does to its object.
+type Action string
+
+// The actions.
+const (
+	Add    Action = "add"
+	Update Action = "update"
+	Remove Action = "remove"
+)
+
+// Change is one line of a plan.
+type Change struct {
+	Action Action `json:"action"`
+	// Kind is "cluster", "machine", "resource" or "image".
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	// Detail describes the object, as in "worker on lab, 10.78.0.4".
+	Detail string        `json:"detail,omitempty"`
+	Reason string        `json:"reason"`
+	Fields []FieldChange `json:"fields,omitempty"`
+}
+
+// FieldChange is one value that changes. A nil side is absent.
+type FieldChange struct {
+	Field string  `json:"field"`
+	From  *string `json:"from,omitempty"`
+	To    *string `json:"to,omitempty"`
+}

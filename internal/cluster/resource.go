@@ -1,0 +1,120 @@
+package cluster
+
+import (
+	"time"
+
+	"skein/internal/manifest"
+)
+
+// Catalog is what a provider can make.
+type Catalog struct {
+	Offerings []Offering `json:"offerings"`
+	// Shared names the resources that must exist, in this order, before the first
+	// machine. They are deleted after the last, in reverse.
+	Shared []string `json:"shared,omitempty"`
+	// ListingLag is the longest that a change can stay out of the listing.
+	ListingLag time.Duration `json:"listingLag,omitempty"`
+}
+
+// Offering is one kind of machine, or one of the user's own hosts.
+type Offering struct {
+	Name string `json:"name"`
+	Zone string `json:"zone,omitempty"`
+	// Host marks an existing host. It backs one machine, which takes its name;
+	// skein borrows it, and resets it rather than deleting it.
+	Host bool `json:"host,omitempty"`
+	// Pool keeps a host for that pool alone.
+	Pool string `json:"pool,omitempty"`
+	// CPU and Memory, in bytes, are zero where any size can be had or none is known.
+	CPU    int   `json:"cpu,omitempty"`
+	Memory int64 `json:"memory,omitempty"`
+	// Free means that no one bills for the machine.
+	Free bool `json:"free,omitempty"`
+}
+
+// ResourceKind tells machines from what they share.
+type ResourceKind string
+
+// The kinds of resource.
+const (
+	MachineResource ResourceKind = "machine"
+	SharedResource  ResourceKind = "shared"
+)
+
+// Power is how a resource stands at its provider.
+type Power string
+
+// The power states. Partial is a resource that is half made or half deleted.
+const (
+	Running Power = "running"
+	Stopped Power = "stopped"
+	Partial Power = "partial"
+)
+
+// Resource is something at a provider that is tagged as the cluster's.
+type Resource struct {
+	Kind ResourceKind `json:"kind"`
+	// Name is the planned name. Twins share it and differ in ID.
+	Name  string `json:"name"`
+	ID    string `json:"id"`
+	Power Power  `json:"power"`
+
+	// The rest is for machines.
+
+	// ProviderID becomes the Node's spec.providerID.
+	ProviderID string `json:"providerID,omitempty"`
+	// Address is where peers and users reach the machine: an IP address or a name.
+	Address string `json:"address,omitempty"`
+	// BehindNAT means that machines of other providers can't dial Address.
+	BehindNAT bool   `json:"behindNAT,omitempty"`
+	Access    Access `json:"access,omitzero"`
+}
+
+// Access says how to log in to a machine. It holds references, never secrets.
+type Access struct {
+	Login
+	Bastion *Login `json:"bastion,omitempty"`
+	// Link, if set, is the only network interface through which to dial, so that a
+	// connection meant for a local machine can never leave this computer.
+	Link string `json:"link,omitempty"`
+}
+
+// Login is one SSH hop.
+type Login struct {
+	Host string `json:"host"`
+	Port int    `json:"port"`
+	User string `json:"user"`
+	// ClusterKey selects the cluster's own SSH key. Otherwise Key, whose path is
+	// absolute, names the private key, and without that ssh-agent is asked.
+	ClusterKey bool         `json:"clusterKey,omitempty"`
+	Key        manifest.Ref `json:"key,omitzero"`
+	// HostKey is the key that the provider or the user vouches for, in the form
+	// of authorized_keys. It outranks a pin.
+	HostKey string `json:"hostKey,omitempty"`
+}
+
+// Pins are the host keys seen at first contact, in the form of authorized_keys.
+type Pins struct {
+	Host    string `json:"host,omitempty"`
+	Bastion string `json:"bastion,omitempty"`
+}
+
+// Facts describe a host as skein found it.
+type Facts struct {
+	// OS and OSVersion are ID and VERSION_ID of os-release.
+	OS        string `json:"os"`
+	OSVersion string `json:"osVersion"`
+	// Arch is amd64 or arm64.
+	Arch   string `json:"arch"`
+	CPU    int    `json:"cpu"`
+	Memory int64  `json:"memory"`
+	// Container means that the kernel is another computer's, and is left alone.
+	Container bool `json:"container,omitempty"`
+	CgroupV2  bool `json:"cgroupV2,omitempty"`
+	// Resolved means that systemd-resolved answers DNS on loopback.
+	Resolved bool `json:"resolved,omitempty"`
+	// MTU is that of the interface with the default route.
+	MTU int `json:"mtu"`
+	// Addresses are the IP addresses on the host's own interfaces, loopback aside.
+	Addresses []string `json:"addresses,omitempty"`
+}

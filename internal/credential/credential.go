@@ -1,0 +1,66 @@
+// Package credential turns a manifest's references into the secrets that they
+// name. Its errors name the reference and never the value.
+package credential
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+)
+
+// MaxSize bounds a secret, so that a wrong path fails quickly.
+const MaxSize = 1 << 20
+
+// Path makes a manifest's path absolute. It expands a leading "~/".
+func Path(dir, path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// Read returns the secret that ref names, or nil for an empty reference. What
+// editors add is taken off: a byte order mark, carriage returns before line
+// feeds, and line ends at the end.
+func Read(dir string, ref manifest.Ref) ([]byte, error) {
+	var value []byte
+	switch {
+	case ref.Env != "":
+		if value = []byte(os.Getenv(ref.Env)); len(value) == 0 {
+			return nil, cluster.NeedsUser(fmt.Errorf("the variable %s is empty or not set", ref.Env), "export it and try again")
+		}
+	case ref.File != "":
+		var err error
+		if value, err = readFile(Path(dir, ref.File)); err != nil {
+			return nil, cluster.NeedsUser(err, "check the path, which is relative to the manifest")
+		}
+	default:
+		return nil, nil
+	}
+	value = bytes.TrimPrefix(value, []byte("\ufeff"))
+	return bytes.TrimRight(bytes.ReplaceAll(value, []byte("\r\n"), []byte("\n")), "\n"), nil
+}
+
+func readFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	value, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
+	if len(value) > MaxSize {
+		return nil, fmt.Errorf("%s is over 1 MiB, which is too large for a secret", path)
+	}
+	return value, err
+}
