@@ -1,0 +1,122 @@
+package state
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"skein/internal/cluster"
+)
+
+// migration takes a store from one format to the next.
+type migration func(*txn) error
+
+// migrations[n] makes format n+1. Released entries never change: append another.
+// Append one too, even an empty one, when the stored JSON gains something that an
+// older skein must not drop.
+var migrations = []migration{
+	func(t *txn) error { return t.exec(firstFormat) },
+}
+
+// Times are nanoseconds since 1970. The counters in meta only rise, so that no
+// number is given twice. A cluster's id is its first revision.
+const firstFormat = `
+CREATE TABLE meta (
+	format   BIGINT NOT NULL,
+	store    TEXT   NOT NULL,
+	revision BIGINT NOT NULL,
+	epoch    BIGINT NOT NULL,
+	seq      BIGINT NOT NULL
+);
+INSERT INTO meta VALUES (0, '', 0, 0, 0);
+CREATE TABLE clusters (
+	id       BIGINT PRIMARY KEY,
+	project  TEXT   NOT NULL,
+	name     TEXT   NOT NULL,
+	created  BIGINT NOT NULL,
+	revision BIGINT NOT NULL,
+	request  TEXT   NOT NULL,
+	UNIQUE (project, name)
+);
+CREATE TABLE progress (
+	cluster BIGINT PRIMARY KEY REFERENCES clusters ON DELETE CASCADE,
+	events  BIGINT NOT NULL,
+	state   TEXT   NOT NULL
+);
+CREATE TABLE secrets (
+	cluster BIGINT PRIMARY KEY REFERENCES clusters ON DELETE CASCADE,
+	sealed  TEXT   NOT NULL
+);
+CREATE TABLE leases (
+	cluster BIGINT PRIMARY KEY REFERENCES clusters ON DELETE CASCADE,
+	epoch   BIGINT NOT NULL,
+	token   TEXT   NOT NULL,
+	holder  TEXT   NOT NULL,
+	expires BIGINT NOT NULL
+);
+CREATE TABLE fences (
+	cluster BIGINT NOT NULL REFERENCES clusters ON DELETE CASCADE,
+	epoch   BIGINT NOT NULL,
+	token   TEXT   NOT NULL,
+	PRIMARY KEY (cluster, epoch)
+);
+CREATE TABLE events (
+	cluster BIGINT NOT NULL REFERENCES clusters ON DELETE CASCADE,
+	seq     BIGINT NOT NULL,
+	time    BIGINT NOT NULL,
+	level   TEXT   NOT NULL,
+	subject TEXT   NOT NULL,
+	message TEXT   NOT NULL,
+	PRIMARY KEY (cluster, seq)
+);`
+
+// migrate brings the database to the newest format in one transaction. One that
+// is up to date is only read.
+func (d *database) migrate(ctx context.Context, pool *sql.DB) error {
+	var from int
+	look := func(t *txn) error {
+		var tables int
+		err := t.row(hasMetaTable).Scan(&tables)
+		if err == nil && tables > 0 {
+			from, err = d.format(t)
+		}
+		return err
+	}
+	if err := transact(ctx, pool, readOnly, look); err != nil || from == len(d.migrations) {
+		return err
+	}
+	return transact(ctx, pool, readWrite, func(t *txn) error {
+		if err := look(t); err != nil { // another process may have come first
+			return err
+		}
+		for n := from; n < len(d.migrations); n++ {
+			if err := d.migrations[n](t); err != nil {
+				return fmt.Errorf("migrate the state to format %d: %w", n+1, err)
+			}
+		}
+		if from == 0 {
+			id, err := randomID(d.rand)
+			if err != nil {
+				return err
+			}
+			if err := t.exec(`UPDATE meta SET store = $1`, id); err != nil {
+				return err
+			}
+		}
+		return t.exec(`UPDATE meta SET format = $1`, len(d.migrations))
+	})
+}
+
+// format returns the store's format, and refuses one that is too new.
+func (d *database) format(t *txn) (int, error) {
+	var format int
+	if err := t.row(`SELECT format FROM meta`).Scan(&format); err != nil {
+		return 0, err
+	}
+	if known := len(d.migrations); format > known {
+		return 0, cluster.NeedsUser(
+			fmt.Errorf("the state in %s has format %d, and this skein knows formats up to %d", d.home, format, known),
+			"upgrade skein")
+	}
+	return format, nil
+}
