@@ -21,31 +21,31 @@ const (
 
 // Cluster is one document of a manifest.
 type Cluster struct {
-	APIVersion string   `json:"apiVersion"`
-	Kind       string   `json:"kind"`
-	Metadata   Metadata `json:"metadata"`
-	Spec       Spec     `json:"spec"`
+	APIVersion string   `json:"apiVersion" enum:"skein.cluster/v1" doc:"The version of the manifest format."`
+	Kind       string   `json:"kind" enum:"Cluster" doc:"What the document describes."`
+	Metadata   Metadata `json:"metadata" doc:"Names the cluster."`
+	Spec       Spec     `json:"spec" doc:"What the cluster should be."`
 }
 
 // Metadata names a cluster within its project.
 type Metadata struct {
-	Name        string            `json:"name"`
-	Project     string            `json:"project,omitempty"`
-	Annotations map[string]string `json:"annotations,omitempty"`
+	Name        string            `json:"name" doc:"The cluster's name, a DNS label that is unique in its project."`
+	Project     string            `json:"project,omitempty" doc:"A namespace for clusters. Default: default."`
+	Annotations map[string]string `json:"annotations,omitempty" doc:"Notes of your own about the cluster."`
 }
 
 // Spec is what the cluster should be.
 type Spec struct {
-	Version         string     `json:"version"`
-	Protect         bool       `json:"protect,omitempty"`
-	Network         Network    `json:"network,omitzero"`
-	Install         Install    `json:"install,omitzero"`
-	Proxy           Proxy      `json:"proxy,omitzero"`
-	ImageRepository string     `json:"imageRepository,omitempty"`
-	Registries      []Registry `json:"registries,omitempty"`
-	Providers       []Provider `json:"providers"`
-	Pools           []Pool     `json:"pools"`
-	Balancers       []Balancer `json:"balancers,omitempty"`
+	Version         string     `json:"version" doc:"Kubernetes 1.32 to 1.37. 1.34 means the newest patch known, which is then kept."`
+	Protect         bool       `json:"protect,omitempty" doc:"Refuse to destroy the cluster or to delete a pool."`
+	Network         Network    `json:"network,omitzero" doc:"The cluster's IPv4 ranges."`
+	Install         Install    `json:"install,omitzero" doc:"How programs reach the machines."`
+	Proxy           Proxy      `json:"proxy,omitzero" doc:"The HTTP proxy through which machines download."`
+	ImageRepository string     `json:"imageRepository,omitempty" doc:"Where Kubernetes's own images come from."`
+	Registries      []Registry `json:"registries,omitempty" doc:"Mirrors, CAs and logins for image registries."`
+	Providers       []Provider `json:"providers" doc:"Where machines come from."`
+	Pools           []Pool     `json:"pools" doc:"Sets of like machines."`
+	Balancers       []Balancer `json:"balancers,omitempty" doc:"Listeners on the machines of balancer pools."`
 }
 
 // PodRangeBits is the length of the pod range that each machine gets.
@@ -53,11 +53,11 @@ const PodRangeBits = 24
 
 // Network holds the cluster's IPv4 ranges.
 type Network struct {
-	Mesh     netip.Prefix `json:"mesh,omitzero"`
-	Pods     netip.Prefix `json:"pods,omitzero"`
-	Services netip.Prefix `json:"services,omitzero"`
+	Mesh     netip.Prefix `json:"mesh,omitzero" doc:"One WireGuard address for each machine. Default: 10.78.0.0/16."`
+	Pods     netip.Prefix `json:"pods,omitzero" doc:"A /24 for each machine. Default: 10.32.0.0/12."`
+	Services netip.Prefix `json:"services,omitzero" doc:"From a /12 to a /28. Default: 10.96.0.0/16."`
 	// MTU overrides the mesh's MTU, which is otherwise derived from the underlay.
-	MTU int `json:"mtu,omitempty"`
+	MTU int `json:"mtu,omitempty" doc:"The mesh's MTU, 576 to 9000. Default: derived from the underlay."`
 }
 
 // Source says where machines get their programs and images.
@@ -72,48 +72,48 @@ const (
 
 // Install says how programs reach the machines.
 type Install struct {
-	Source Source `json:"source,omitempty"`
+	Source Source `json:"source,omitempty" enum:"auto bundle official" doc:"Default: auto, which takes a cached bundle if there is one."`
 	// Bundle is the path of a bundle to use instead of the cache's.
-	Bundle string `json:"bundle,omitempty"`
+	Bundle string `json:"bundle,omitempty" doc:"The path of a bundle to use instead of the cache's."`
 	// KubernetesURL and GitHubURL name mirrors of the official download sites.
-	KubernetesURL string `json:"kubernetesURL,omitempty"`
-	GitHubURL     string `json:"githubURL,omitempty"`
+	KubernetesURL string `json:"kubernetesURL,omitempty" doc:"A mirror of Kubernetes's download site."`
+	GitHubURL     string `json:"githubURL,omitempty" doc:"A mirror of GitHub's release downloads."`
 	// CA is trusted, beside the host's own, for those mirrors.
-	CA Ref `json:"ca,omitzero"`
+	CA Ref `json:"ca,omitzero" doc:"A CA to trust for those mirrors."`
 }
 
 // Proxy is the HTTP proxy through which machines download.
 type Proxy struct {
-	HTTP     string   `json:"http,omitempty"`
-	HTTPS    string   `json:"https,omitempty"`
-	NoProxy  []string `json:"noProxy,omitempty"`
-	Username Ref      `json:"username,omitzero"`
-	Password Ref      `json:"password,omitzero"`
+	HTTP     string   `json:"http,omitempty" doc:"The proxy's URL for http requests."`
+	HTTPS    string   `json:"https,omitempty" doc:"The proxy's URL for https requests."`
+	NoProxy  []string `json:"noProxy,omitempty" doc:"Hosts, domains and ranges to reach directly."`
+	Username Ref      `json:"username,omitzero" doc:"The proxy's user name."`
+	Password Ref      `json:"password,omitzero" doc:"The proxy's password."`
 }
 
 // Registry says how machines reach one image registry. The CA and the
 // credentials are for its mirrors if it has any, else for the registry itself.
 type Registry struct {
-	Name     string   `json:"name"`
-	Mirrors  []string `json:"mirrors,omitempty"`
-	CA       Ref      `json:"ca,omitzero"`
-	Username Ref      `json:"username,omitzero"`
-	Password Ref      `json:"password,omitzero"`
+	Name     string   `json:"name" doc:"The registry's host as image names have it."`
+	Mirrors  []string `json:"mirrors,omitempty" doc:"URLs to pull from, in order."`
+	CA       Ref      `json:"ca,omitzero" doc:"A CA to trust for the mirrors, or for the registry if it has none."`
+	Username Ref      `json:"username,omitzero" doc:"The user name for the same servers."`
+	Password Ref      `json:"password,omitzero" doc:"The password for the same servers."`
 }
 
 // Ref points at a secret without holding it. Exactly one field is set.
 type Ref struct {
-	Env  string `json:"env,omitempty"`
-	File string `json:"file,omitempty"`
+	Env  string `json:"env,omitempty" doc:"The name of an environment variable."`
+	File string `json:"file,omitempty" doc:"The path of a file, relative to the manifest."`
 }
 
 // Provider is one source of machines.
 type Provider struct {
-	Name        string         `json:"name"`
-	Type        string         `json:"type"`
-	Region      string         `json:"region,omitempty"`
-	Zones       []string       `json:"zones,omitempty"`
-	Credentials map[string]Ref `json:"credentials,omitempty"`
+	Name        string         `json:"name" doc:"The name by which pools refer to the provider."`
+	Type        string         `json:"type" doc:"The type of provider, which decides its other fields."`
+	Region      string         `json:"region,omitempty" doc:"The region, where the provider has regions."`
+	Zones       []string       `json:"zones,omitempty" doc:"The zones that machines may be placed in."`
+	Credentials map[string]Ref `json:"credentials,omitempty" doc:"References to the provider's secrets."`
 	// Settings is the defaulted JSON object of the fields that the provider's
 	// type declares. In a manifest, and in JSON, they stand beside the others.
 	Settings json.RawMessage `json:"-"`
@@ -131,18 +131,18 @@ const (
 
 // Pool is a set of like machines.
 type Pool struct {
-	Name      string   `json:"name"`
-	Role      Role     `json:"role"`
-	Providers []string `json:"providers"`
+	Name      string   `json:"name" doc:"A DNS label of at most 56 characters."`
+	Role      Role     `json:"role" enum:"control worker balancer" doc:"What the machines do."`
+	Providers []string `json:"providers" doc:"The providers that machines may come from."`
 	// Exactly one of Count and Autoscale is set.
-	Count       *int              `json:"count,omitempty"`
-	Autoscale   *Autoscale        `json:"autoscale,omitempty"`
-	MachineType string            `json:"machineType,omitempty"`
-	CPU         int               `json:"cpu,omitempty"`
-	Memory      Size              `json:"memory,omitempty"`
-	Labels      map[string]string `json:"labels,omitempty"`
-	Annotations map[string]string `json:"annotations,omitempty"`
-	Taints      []Taint           `json:"taints,omitempty"`
+	Count       *int              `json:"count,omitempty" doc:"The number of machines. Default: 1, unless the pool has autoscale."`
+	Autoscale   *Autoscale        `json:"autoscale,omitempty" doc:"Bounds on the number of machines, instead of count."`
+	MachineType string            `json:"machineType,omitempty" doc:"The provider's name for a kind of machine, instead of cpu and memory."`
+	CPU         int               `json:"cpu,omitempty" doc:"Processors for each machine."`
+	Memory      Size              `json:"memory,omitempty" doc:"Memory for each machine, such as 4Gi."`
+	Labels      map[string]string `json:"labels,omitempty" doc:"Labels for every Node of the pool."`
+	Annotations map[string]string `json:"annotations,omitempty" doc:"Annotations for every Node of the pool."`
+	Taints      []Taint           `json:"taints,omitempty" doc:"Taints for every Node of the pool."`
 }
 
 // Min is the fewest machines that the pool may have.
@@ -169,23 +169,23 @@ type Size string
 
 // Autoscale bounds a pool's size.
 type Autoscale struct {
-	Min int `json:"min"`
-	Max int `json:"max"`
+	Min int `json:"min" doc:"The fewest machines."`
+	Max int `json:"max" doc:"The most machines."`
 }
 
 // Taint is a Kubernetes taint on every node of a pool.
 type Taint struct {
-	Key    string `json:"key"`
-	Value  string `json:"value,omitempty"`
-	Effect string `json:"effect"`
+	Key    string `json:"key" manifest:"verbatim" doc:"The taint's key."`
+	Value  string `json:"value,omitempty" manifest:"verbatim" doc:"The taint's value."`
+	Effect string `json:"effect" enum:"NoSchedule PreferNoSchedule NoExecute" doc:"What happens to pods that do not tolerate it."`
 }
 
 // Balancer is one listener on the machines of a balancer pool.
 type Balancer struct {
-	Name        string   `json:"name"`
-	Pool        string   `json:"pool"`
-	API         bool     `json:"api,omitempty"`
-	Port        int      `json:"port,omitempty"`
-	TargetPort  int      `json:"targetPort,omitempty"`
-	TargetPools []string `json:"targetPools,omitempty"`
+	Name        string   `json:"name" doc:"The balancer's name."`
+	Pool        string   `json:"pool" doc:"The pool, of role balancer, that listens."`
+	API         bool     `json:"api,omitempty" doc:"Balance the Kubernetes API."`
+	Port        int      `json:"port,omitempty" doc:"The port to listen on. Default for the API: 6443."`
+	TargetPort  int      `json:"targetPort,omitempty" doc:"The port on the targets."`
+	TargetPools []string `json:"targetPools,omitempty" doc:"The pools that receive the traffic."`
 }

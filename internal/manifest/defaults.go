@@ -1,0 +1,37 @@
+package manifest
+
+import (
+	"cmp"
+	"net/netip"
+)
+
+// APIPort is where the Kubernetes API is served unless a balancer says otherwise.
+const APIPort = 6443
+
+var defaultNetwork = Network{
+	Mesh:     netip.MustParsePrefix("10.78.0.0/16"),
+	Pods:     netip.MustParsePrefix("10.32.0.0/12"),
+	Services: netip.MustParsePrefix("10.96.0.0/16"),
+}
+
+func (c *Cluster) setDefaults() {
+	c.Metadata.Project = cmp.Or(c.Metadata.Project, DefaultProject)
+	s := &c.Spec
+	if v, err := ParseVersion(s.Version); err == nil {
+		s.Version = v.String()
+	}
+	s.Network.Mesh = cmp.Or(s.Network.Mesh, defaultNetwork.Mesh)
+	s.Network.Pods = cmp.Or(s.Network.Pods, defaultNetwork.Pods)
+	s.Network.Services = cmp.Or(s.Network.Services, defaultNetwork.Services)
+	s.Install.Source = cmp.Or(s.Install.Source, SourceAuto)
+	for i := range s.Pools {
+		if p := &s.Pools[i]; p.Count == nil && p.Autoscale == nil {
+			p.Count = new(1)
+		}
+	}
+	for i := range s.Balancers {
+		if b := &s.Balancers[i]; b.API {
+			b.Port = cmp.Or(b.Port, APIPort)
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package manifest
+
+import "fmt"
+
+// The limits of a manifest.
+const (
+	// MaxFileSize is the most bytes in a file. Reading one byte more is enough
+	// for Parse to refuse a larger one.
+	MaxFileSize = 4 << 20
+	// MaxDocuments is the most documents in a file.
+	MaxDocuments = 1000
+	// MaxDepth is the deepest nesting of lists and mappings.
+	MaxDepth = 32
+	// MaxValues and MaxText bound the keys and values of a file, and their
+	// bytes, once its aliases are expanded.
+	MaxValues = 400_000
+	MaxText   = 16 << 20
+	// MaxMachines is the most machines in a cluster, with every pool at its largest.
+	MaxMachines = 10_000
+	// MaxProblems is the most problems that Parse lists one by one.
+	MaxProblems = 100
+)
+
+// File is a manifest as it was read. Name is used only to say where things are.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// Document is a cluster and the place where it is described.
+type Document struct {
+	Cluster Cluster
+	File    string
+	Line    int
+}
+
+// Parse reads the clusters in YAML or JSON files, fills in their defaults and
+// checks them. It returns only the documents that have no errors; a caller
+// that means to act on them must first ask Problems.HasErrors.
+func Parse(files []File, types []ProviderType) ([]Document, Problems) {
+	if len(files) == 0 {
+		return nil, Problems{{Message: "no manifest was given", Remedy: "name one with -f"}}
+	}
+	p := parser{types: types, seen: map[[2]string]string{}}
+	var all Problems
+	for _, f := range files {
+		problems := p.file(f)
+		problems.sort()
+		for _, problem := range problems {
+			problem.File = f.Name
+			all = append(all, problem)
+		}
+	}
+	if len(p.documents) == 0 && len(all) == 0 {
+		all = Problems{{
+			File: files[0].Name, Message: "the manifest describes no cluster",
+			Remedy: "write one, or start from the manifest that `skein init` writes",
+		}}
+	}
+	return p.documents, all.capped()
+}
+
+type parser struct {
+	types     []ProviderType
+	documents []Document
+	// seen says where each project and name was first described.
+	seen map[[2]string]string
+}
+
+func (p *parser) file(f File) Problems {
+	text, problems := decodeText(f.Data)
+	if problems != nil {
+		return problems
+	}
+	var b builder
+	for _, s := range splitSections(text) {
+		roots, found := b.read(s)
+		for _, root := range roots {
+			found = append(found, p.document(f.Name, root)...)
+		}
+		if found.HasErrors() {
+			// Look-alike spaces change a document's shape, and then its other
+			// errors only mislead.
+			if causes := s.oddSpaces(); causes != nil {
+				found = causes
+			}
+		}
+		problems = append(problems, found...)
+		if b.exhausted || len(problems) > MaxProblems && problems.HasErrors() {
+			break
+		}
+	}
+	return problems
+}
+
+func (p *parser) document(file string, root *node) Problems {
+	d := decoder{report: newReport(), types: p.types, settings: map[string]Settings{}}
+	c, ok := d.cluster(root)
+	if !ok {
+		return d.problems
+	}
+	c.setDefaults()
+	if !d.full() {
+		checker{d.report, &c}.check()
+		d.completeProviders(&c)
+	}
+
+	if d.known("metadata.name") && d.known("metadata.project") {
+		id := [2]string{c.Metadata.Project, c.Metadata.Name}
+		if first, ok := p.seen[id]; ok {
+			d.fail("metadata.name",
+				fmt.Sprintf("duplicate cluster %s in project %s, first described at %s", quote(id[1]), quote(id[0]), first),
+				"rename or remove one of them")
+		} else {
+			p.seen[id] = fmt.Sprintf("%s:%d", file, root.line)
+		}
+	}
+	if d.errors == 0 {
+		p.documents = append(p.documents, Document{Cluster: c, File: file, Line: root.line})
+	}
+	return d.problems
+}

@@ -1,0 +1,133 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// commonFields is Provider without its JSON methods.
+type commonFields Provider
+
+// MarshalJSON writes the common fields, then the settings with sorted keys.
+func (p Provider) MarshalJSON() ([]byte, error) {
+	common, err := json.Marshal(commonFields(p))
+	if err != nil || len(p.Settings) == 0 {
+		return common, err
+	}
+	settings, err := ownFields(p.Settings)
+	if err != nil {
+		return nil, fmt.Errorf("settings of provider %s: %w", p.Name, err)
+	}
+	if string(settings) == "{}" {
+		return common, nil
+	}
+	return slices.Concat(common[:len(common)-1], []byte(","), settings[1:]), nil
+}
+
+// UnmarshalJSON gathers every field but the common ones into Settings, which
+// is then always an object, as it is after Parse.
+func (p *Provider) UnmarshalJSON(data []byte) error {
+	var common commonFields
+	err := json.Unmarshal(data, &common)
+	if err != nil {
+		return err
+	}
+	if common.Settings, err = ownFields(data); err != nil {
+		return err
+	}
+	*p = Provider(common)
+	return nil
+}
+
+// ownFields drops the common fields from a JSON object, and gives the rest in
+// one canonical form: compact, with keys sorted at every level.
+func ownFields(object []byte) (json.RawMessage, error) {
+	d := json.NewDecoder(bytes.NewReader(object))
+	d.UseNumber()
+	var fields map[string]any
+	if err := d.Decode(&fields); err != nil {
+		return nil, err
+	}
+	for _, f := range fieldsOf(providerType) {
+		delete(fields, f.key)
+	}
+	if len(fields) == 0 {
+		return json.RawMessage("{}"), nil
+	}
+	return json.Marshal(fields)
+}
+
+func (d *decoder) provider(n *node, v reflect.Value, path string) {
+	var name string
+	if given := n.get("type"); given != nil {
+		name = given.text
+	}
+	i := slices.IndexFunc(d.types, func(t ProviderType) bool { return t.Name == name })
+	if i < 0 {
+		d.object(n, path, false, v)
+		d.fail(path+".type", "unknown provider type "+quote(name), choose(name, "types", typeNames(d.types)))
+		return
+	}
+
+	t, structs := d.types[i], []reflect.Value{v}
+	if t.NewSettings != nil {
+		d.settings[path] = t.NewSettings()
+		structs = append(structs, reflect.ValueOf(d.settings[path]).Elem())
+	}
+	d.object(n, path, true, structs...)
+	for _, key := range slices.Sorted(maps.Keys(v.Interface().(Provider).Credentials)) {
+		if !slices.Contains(t.Credentials, key) {
+			d.fail(child(path+".credentials", key),
+				fmt.Sprintf("a %s provider has no credential %s", t.Name, quote(key)), choose(key, "credentials", t.Credentials))
+		}
+	}
+}
+
+func typeNames(types []ProviderType) []string {
+	var names []string
+	for _, t := range types {
+		names = append(names, t.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// completeProviders lets each provider default and check its own fields.
+func (d *decoder) completeProviders(c *Cluster) {
+	for i := range c.Spec.Providers {
+		p, path := &c.Spec.Providers[i], item("spec.providers", i)
+		p.Settings = json.RawMessage("{}")
+		settings := d.settings[path]
+		if settings == nil || d.full() {
+			continue
+		}
+		for _, f := range settings.Complete(*p, c) {
+			d.finding(path, f)
+		}
+		data, err := json.Marshal(settings)
+		if err == nil {
+			p.Settings, err = ownFields(data)
+		}
+		if err != nil && d.known(path) {
+			d.fail(path, "the settings can't be stored: "+err.Error(), "")
+		}
+	}
+}
+
+// finding drops what follows from a field that was not decoded.
+func (d *decoder) finding(provider string, f Finding) {
+	path := strings.TrimSuffix(provider+"."+f.Path, ".")
+	switch {
+	case !d.known(path):
+	case strings.HasSuffix(path, ".pool") && !(d.known("spec.pools") && d.known(provider+".name")):
+	case f.Warning:
+		d.warn(path, f.Message, f.Remedy)
+	default:
+		d.fail(path, f.Message, f.Remedy)
+	}
+}
