@@ -115,6 +115,10 @@ func (d *decoder) entries(n *node, path string) []entry {
 func (d *decoder) dictionary(n *node, v reflect.Value, path string) {
 	v.Set(reflect.MakeMap(v.Type()))
 	for _, e := range d.entries(n, path) {
+		if name, _, joined := strings.Cut(e.key.text, ":"); joined && e.value.null {
+			d.reject(e.key.position, child(path, name), "the key runs into its value", "put a space after the colon")
+			continue
+		}
 		path := child(path, e.key.text)
 		d.positions[path] = e.key.position
 		element := reflect.New(v.Type().Elem()).Elem()

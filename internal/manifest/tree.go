@@ -38,6 +38,12 @@ func (n *node) get(key string) *node {
 	return nil
 }
 
+// refuse adds an entry that the decoder will report, if it reads the mapping.
+func (n *node) refuse(at position, message, remedy string) {
+	key := &node{position: at, kind: yaml.ScalarNode, flaw: new(at.problem(message, remedy))}
+	n.entries = append(n.entries, entry{key, key})
+}
+
 // builder makes the trees of one file, and holds it to the limits.
 type builder struct {
 	documents, values, bytes int
@@ -137,6 +143,9 @@ func (b *builder) mapping(n *node, y *yaml.Node, depth int) {
 		switch {
 		case pair[0].Tag != "!!merge":
 			n.entries = append(n.entries, entry{key, value})
+		case sources != nil:
+			// YAML readers disagree about which would win.
+			n.refuse(key.position, "duplicate merge key", "write <<: [*first, *second]")
 		case value.kind == yaml.SequenceNode:
 			sources = append(sources, value.items...)
 		default:
@@ -152,8 +161,7 @@ func (b *builder) mapping(n *node, y *yaml.Node, depth int) {
 	}
 	for _, source := range sources {
 		if source.kind != yaml.MappingNode {
-			p := source.problem("a merge key takes a mapping or a list of mappings", "write <<: *anchor")
-			n.entries = append(n.entries, entry{&node{position: source.position, kind: yaml.ScalarNode, text: "<<", flaw: &p}, source})
+			n.refuse(source.position, "a merge key takes a mapping or a list of mappings", "write <<: *anchor")
 			continue
 		}
 		for _, e := range source.entries {
