@@ -85,6 +85,7 @@ func TestFormsRefusedWithTheirCause(t *testing.T) {
 		"two merge keys":    {edit(minimal, "name: shop", "<<: {name: a}\n  <<: {name: b}"), "duplicate merge key"},
 		"conflict":          {edit(minimal, "  name: shop", "<<<<<<< HEAD\n  name: a\n=======\n  name: b\n>>>>>>> x"), "merge conflict"},
 		"code fence":        {"```yaml\n" + minimal + "```\n", "code fence"},
+		"JSON comment":      {edit(toJSON(t, mustParse(t, minimal)), `"Cluster",`, `"Cluster", // the kind`), "3:21: error: neither JSON nor YAML has //"},
 		"cut JSON":          {`{"apiVersion": "skein.cluster/v1", "kind":`, "invalid syntax"},
 		"duplicate in JSON": {edit(toJSON(t, mustParse(t, minimal)), `"kind"`, `"kind": "Cluster", "kind"`), "3:21: error: kind: duplicate key"},
 	} {

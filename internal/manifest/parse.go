@@ -79,9 +79,8 @@ func (p *parser) file(f File) Problems {
 			found = append(found, p.document(f.Name, root)...)
 		}
 		if found.HasErrors() {
-			// Look-alike spaces change a document's shape, and then its other
-			// errors only mislead.
-			if causes := s.oddSpaces(); causes != nil {
+			// These change a document's shape, and then its other errors only mislead.
+			if causes := append(s.oddSpaces(), s.foreignComment()...); causes != nil {
 				found = causes
 			}
 		}

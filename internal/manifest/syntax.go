@@ -15,6 +15,10 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// maxSearched bounds the bytes of a file that are parsed again and again to
+// place syntax errors exactly.
+const maxSearched = 256 << 10
+
 var (
 	yamlErrorText = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 	blockScalar   = regexp.MustCompile(`(?m)\s[|>][-+0-9]*[ \t]*(#.*)?$`)
@@ -44,7 +48,7 @@ func (b *builder) syntax(s section) []*yaml.Node {
 	// The library refuses a tab on an otherwise blank line. Only in a block
 	// scalar could it mean anything.
 	if strings.Contains(s.text, "\t") && !blockScalar.MatchString(s.text) {
-		s.text = tabbedBlank.ReplaceAllString(s.text, "")
+		s.text = tabbedBlank.ReplaceAllString(s.text, " $1")
 	}
 	values, err := parseYAML(s.text)
 	switch {
@@ -52,7 +56,8 @@ func (b *builder) syntax(s section) []*yaml.Node {
 	case strings.Contains(err.Error(), "exceeded max depth"):
 		b.tooDeep(position{s.line, 1})
 	default:
-		b.problems = append(b.problems, s.explain(err))
+		b.searched += len(s.text)
+		b.problems = append(b.problems, s.explain(err, b.searched <= maxSearched))
 	}
 	return values
 }
@@ -77,11 +82,11 @@ func parseYAML(text string) ([]*yaml.Node, error) {
 }
 
 // explain turns the library's error into a line, a cause and a remedy.
-func (s section) explain(err error) Problem {
+func (s section) explain(err error, search bool) Problem {
 	m := yamlErrorText.FindStringSubmatch(err.Error())
 	reported, _ := strconv.Atoi(m[1])
 	message := m[2]
-	offset, line := s.culprit(err, reported)
+	offset, line := s.culprit(err, reported, search)
 	at := s.position(offset + len(line) - len(strings.TrimLeft(line, " ")))
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t-"))]
 
@@ -113,15 +118,14 @@ func (s section) explain(err error) Problem {
 
 // culprit finds the line at which parsing fails. The library often names the
 // start of the enclosing block instead, so this looks for the shortest run of
-// lines that fails in the same way, where the section is small enough.
-func (s section) culprit(err error, reported int) (offset int, line string) {
-	const searchable = 256 << 10
+// lines that fails in the same way, if it may search.
+func (s section) culprit(err error, reported int, search bool) (offset int, line string) {
 	ends := []int{0}
 	for line := range strings.Lines(s.text) {
 		ends = append(ends, ends[len(ends)-1]+len(line))
 	}
 	n := reported
-	if len(s.text) <= searchable {
+	if search {
 		n = sort.Search(len(ends), func(n int) bool {
 			_, again := parseYAML(s.text[:ends[n]])
 			return again != nil && again.Error() == err.Error()

@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"regexp"
 	"strings"
-	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -154,44 +152,4 @@ func (s section) position(offset int) position {
 		line:   s.line + strings.Count(before, "\n"),
 		column: 1 + utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]),
 	}
-}
-
-// oddSpaceInSyntax finds a look-alike space in a line's indentation, or after
-// its first key.
-var oddSpaceInSyntax = regexp.MustCompile(`^[ \t-]*(?:[\w./"'-]+: *)?([\x{a0}\x{2000}-\x{200b}\x{202f}\x{2060}\x{3000}\x{feff}])`)
-
-func (s section) oddSpaces() Problems {
-	if !strings.ContainsFunc(s.text, isOddSpace) {
-		return nil
-	}
-	var problems Problems
-	number := s.line
-	for line := range strings.Lines(s.text) {
-		if m := oddSpaceInSyntax.FindStringSubmatchIndex(line); m != nil && len(problems) <= MaxProblems {
-			c, _ := utf8.DecodeRuneInString(line[m[2]:])
-			problems = append(problems, section{line, number}.position(m[2]).problem(lookAlike(c)))
-		}
-		number++
-	}
-	return problems
-}
-
-func isOddSpace(c rune) bool {
-	return c > unicode.MaxASCII && (unicode.IsSpace(c) || c == '\u200b' || c == '\u2060' || c == '\ufeff')
-}
-
-func isSmartQuote(c rune) bool { return c >= '‘' && c <= '‟' }
-
-// lookAlike explains a character that word processors and web pages put in
-// place of YAML's own.
-func lookAlike(c rune) (message, remedy string) {
-	switch {
-	case isSmartQuote(c):
-		return fmt.Sprintf("smart quote %c (%U), which YAML does not read as a quote", c, c), `retype it as " or '`
-	case c == '\u00a0':
-		return "non-breaking space (U+00A0), which YAML does not read as a space", "retype it as an ordinary space"
-	case isOddSpace(c):
-		return fmt.Sprintf("invisible character or special space %U", c), "delete it, or retype it as an ordinary space"
-	}
-	return fmt.Sprintf("typographic dash %c (%U), which YAML does not read as a hyphen", c, c), "retype it as -"
 }

@@ -46,7 +46,7 @@ func (n *node) refuse(at position, message, remedy string) {
 
 // builder makes the trees of one file, and holds it to the limits.
 type builder struct {
-	documents, values, bytes int
+	documents, values, bytes, searched int
 	// exhausted is set once a limit is passed. Nothing more is read after that.
 	exhausted bool
 	// lines is the number of lines before the section being read.
