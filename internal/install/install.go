@@ -1,0 +1,89 @@
+// Package install turns a bare Debian or Ubuntu host into one that kubeadm can
+// use, and back again.
+//
+// Everything goes through a host.Shell. Every function may be repeated, and
+// may be killed anywhere: the next call finishes the work. A call that finds
+// nothing to do restarts nothing. A container's kernel is left alone. What the
+// user must mend is a cluster.UserError, and no secret reaches an error or a
+// process's arguments.
+package install
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"skein/internal/bundle"
+	"skein/internal/cluster"
+	"skein/internal/host"
+	"skein/internal/manifest"
+)
+
+// Spec is what one host should have.
+type Spec struct {
+	Cluster manifest.Spec
+	// Dir is the folder that the manifest's paths are relative to.
+	Dir     string
+	Cache   string
+	Release cluster.Release
+	// Facts are those that Check returned.
+	Facts cluster.Facts
+	Role  manifest.Role
+}
+
+// controlMemory is the least that kubeadm accepts for a control node.
+const controlMemory = 1700 << 20
+
+// Ensure leaves containerd running with the release's images, and kubelet
+// enabled but idle until /var/lib/kubelet/config.yaml exists. It never restarts
+// kubelet. On a host that has all it needs from a bundle, it runs one script.
+func Ensure(ctx context.Context, sh host.Shell, spec Spec) error {
+	if spec.Role == manifest.RoleControl && spec.Facts.Memory > 0 && spec.Facts.Memory < controlMemory {
+		return cluster.NeedsUser(fmt.Errorf("the host has %d MiB of memory, too little for a control node", spec.Facts.Memory>>20),
+			"give it 2 GiB or more, or make it a worker")
+	}
+	network, err := readAccess(spec.Cluster, spec.Dir)
+	if err != nil {
+		return err
+	}
+	switch spec.Release.Source {
+	case manifest.SourceBundle:
+		return fromBundle(ctx, sh, spec, network)
+	case manifest.SourceOfficial:
+		return fromOfficial(ctx, sh, spec, network)
+	}
+	return fmt.Errorf("the release's source, %q, was never resolved", spec.Release.Source)
+}
+
+// LoadImage imports a Docker or OCI archive, gzipped or not, for pods to use,
+// and pins its images against kubelet's garbage collection.
+func LoadImage(ctx context.Context, sh host.Shell, archive io.Reader) error {
+	var tags []string
+	err := stream(func(w io.Writer) (err error) {
+		tags, err = bundle.CopyImage(w, archive)
+		return err
+	}, func(r io.Reader) error {
+		_, err := sh.Run(ctx, host.Script{Name: "load an image", Text: "ctr -n k8s.io images import - >/dev/null", Stdin: r})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// An archive can name images that containerd passes over, such as those of
+	// another architecture.
+	text := source("common") + "present=$(ctr -n k8s.io images list -q)\n"
+	for _, tag := range tags {
+		text += `! grep -qxF -- ` + host.Quote(tag) + ` <<<"$present" || ` + call("pin", tag)
+	}
+	_, err = sh.Run(ctx, host.Script{Name: "pin " + strings.Join(tags, ", "), Text: text})
+	return err
+}
+
+// Reset makes a host fit for reuse, whatever stage it had reached. It leaves
+// /var/lib/skein, the distribution's packages, and everything on a host where
+// Ensure never began. It deletes nothing through a mount.
+func Reset(ctx context.Context, sh host.Shell) error {
+	_, err := sh.Run(ctx, host.Script{Name: "reset the host", Text: set("root", "") + source("common", "kernel", "reset")})
+	return err
+}

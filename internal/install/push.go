@@ -1,0 +1,84 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"skein/internal/bundle"
+	"skein/internal/host"
+	"skein/internal/manifest"
+)
+
+// fromBundle pushes only those parts of the bundle that the host lacks.
+func fromBundle(ctx context.Context, sh host.Shell, spec Spec, network access) error {
+	b, err := bundle.For(spec.Cache, spec.Release, spec.Facts.Arch)
+	if err != nil {
+		return err
+	}
+	var programs []bundle.File
+	archives := map[string]bundle.File{}
+	for _, f := range b.Files {
+		if strings.HasPrefix(f.Path, "images/") {
+			archives[f.Path] = f
+		} else {
+			programs = append(programs, f)
+		}
+	}
+	r := runtime{facts: spec.Facts, access: network, containerd: b.Containerd, programs: digest(checksums(programs))}
+	for _, name := range b.Images {
+		if spec.Role == manifest.RoleControl || !name.ControlOnly() {
+			r.images = append(r.images, image{
+				name:    name.In(cmp.Or(spec.Release.ImageRepository, b.ImageRepository)),
+				bundled: name, archive: archives[name.Path()],
+			})
+		}
+	}
+	missing, err := r.ensure(ctx, sh)
+	if errors.Is(err, errNoPrograms) {
+		if err := push(ctx, sh, "push programs", b, programs, call("place_programs", r.programs)); err != nil {
+			return err
+		}
+		missing, err = r.ensure(ctx, sh)
+	}
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	return pushImages(ctx, sh, b, missing)
+}
+
+func pushImages(ctx context.Context, sh host.Shell, b bundle.Info, images []image) error {
+	var files []bundle.File
+	var paths []string
+	var bundled []bundle.Image
+	for _, i := range images {
+		files, paths, bundled = append(files, i.archive), append(paths, i.archive.Path), append(bundled, i.bundled)
+	}
+	return push(ctx, sh, "push images", b, files,
+		setList("archives", paths)+setList("bundled", bundled)+setImages(images)+source("import"))
+}
+
+// push stages files on the host, checks them there, and then runs text.
+func push(ctx context.Context, sh host.Shell, name string, b bundle.Info, files []bundle.File, text string) error {
+	var size int64
+	for _, f := range files {
+		size += f.Size
+	}
+	text = set("size", size) + set("checksums", checksums(files)) + set("bundle", b.Path) + source("common", "receive") + text
+	return stream(func(w io.Writer) error { return b.Extract(w, files) }, func(r io.Reader) error {
+		_, err := sh.Run(ctx, host.Script{Name: name, Text: text, Stdin: r})
+		return err
+	})
+}
+
+// checksums returns the list that sha256sum checks.
+func checksums(files []bundle.File) string {
+	lines := make([]string, len(files))
+	for i, f := range files {
+		lines[i] = fmt.Sprintf("%s  %s", f.SHA256, f.Path)
+	}
+	return strings.Join(lines, "\n")
+}
