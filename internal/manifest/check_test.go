@@ -57,7 +57,7 @@ func TestOneSlipOneProblem(t *testing.T) {
 		{"type: local", "type: locl", `did you mean "local"? (the known types are cloud, local, static)`},
 		{"type: local", "typ: local", `did you mean "type"`},
 		{"      type: local\n", "", "type: this required field is missing"},
-		{"name: lab", "nmae: lab", `did you mean "name"`},
+		{"name: lab", "namee: lab", `did you mean "name"`},
 		{"  providers:", "  providers:\n    - {name: lab, type: cloud}", `duplicate provider name "lab", first used on line 34`},
 		{"  providers:", "  providers:\n    - {name: c, type: cloud, credentials: {tokn: {env: A}}}", `did you mean "token"`},
 		{"[cellar]", "[a, a]", "listed twice"},

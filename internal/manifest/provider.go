@@ -99,6 +99,11 @@ func typeNames(types []ProviderType) []string {
 
 // completeProviders lets each provider default and check its own fields.
 func (d *decoder) completeProviders(c *Cluster) {
+	poolsKnown := !d.within("spec.pools")
+	for i := range c.Spec.Pools {
+		path := item("spec.pools", i)
+		poolsKnown = poolsKnown && d.known(path+".name") && d.known(path+".providers")
+	}
 	for i := range c.Spec.Providers {
 		p, path := &c.Spec.Providers[i], item("spec.providers", i)
 		p.Settings = json.RawMessage("{}")
@@ -107,7 +112,7 @@ func (d *decoder) completeProviders(c *Cluster) {
 			continue
 		}
 		for _, f := range settings.Complete(*p, c) {
-			d.finding(path, f)
+			d.finding(path, f, poolsKnown && d.known(path+".name"))
 		}
 		data, err := json.Marshal(settings)
 		if err == nil {
@@ -120,11 +125,11 @@ func (d *decoder) completeProviders(c *Cluster) {
 }
 
 // finding drops what follows from a field that was not decoded.
-func (d *decoder) finding(provider string, f Finding) {
+func (d *decoder) finding(provider string, f Finding, poolsKnown bool) {
 	path := strings.TrimSuffix(provider+"."+f.Path, ".")
 	switch {
 	case !d.known(path):
-	case strings.HasSuffix(path, ".pool") && !(d.known("spec.pools") && d.known(provider+".name")):
+	case strings.HasSuffix(path, ".pool") && !poolsKnown:
 	case f.Warning:
 		d.warn(path, f.Message, f.Remedy)
 	default:
