@@ -1,0 +1,160 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+)
+
+// images is the cache's folder of read-only layers. None changes once it has its
+// name, and a prepared image goes only when it is neither current nor in use.
+//
+//	debian-HASH/          the base
+//	prepared/NAME/        upper/, containerd/, a link to its base, and users/
+//	current/VERSION       a link to the prepared image that new machines get
+//	build/NAME/           work in progress, and its lock
+type images struct{ dir string }
+
+const (
+	baseLink = "base"
+	// usersDir has a link to the folder of every machine that was made from the
+	// image. Deleting the machine breaks the link.
+	usersDir = "users"
+)
+
+// recipe is a host with nothing on it but systemd and sshd.
+var recipe = []string{
+	"--variant=minbase",
+	"--include=systemd,systemd-sysv,dbus,openssh-server,sudo,ca-certificates",
+	"--dpkgopt=path-exclude=/usr/share/man/*",
+	"--dpkgopt=path-exclude=/usr/share/locale/*",
+	"bookworm",
+}
+
+func (i images) base() string                  { return filepath.Join(i.dir, "debian-"+digest(recipe...)[:12]) }
+func (i images) prepared(name string) string   { return filepath.Join(i.dir, "prepared", name) }
+func (i images) current(version string) string { return filepath.Join(i.dir, "current", version) }
+func (i images) build(name string) string      { return filepath.Join(i.dir, "build", name) }
+
+func (i images) ensureBase(ctx context.Context, log io.Writer) error {
+	if built, err := exists(i.base()); built || err != nil {
+		return err
+	}
+	held, err := makeAndLock(ctx, i.build("debian"))
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	if built, err := exists(i.base()); built || err != nil {
+		return err
+	}
+	fmt.Fprintln(log, "Building Debian for local machines")
+	root := filepath.Join(held.Name(), rootDir)
+	if err := os.RemoveAll(root); err != nil {
+		return err
+	}
+	defer os.RemoveAll(root)
+	cmd := holding(ctx, held, "mmdebstrap", append(append([]string{"--quiet"}, recipe...), root)...)
+	// In a namespace of its own, its mounts end with it however it ends.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Unshareflags: syscall.CLONE_NEWNS}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = 5 * time.Second
+	if err := run(cmd); ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
+		return cluster.NeedsUser(fmt.Errorf("build the machines' root file system: %w", err),
+			"check that the disk has room, that this computer reaches Debian's archive and that it has debian-archive-keyring")
+	}
+	if err := errors.Join(removeIdentity(root), os.Chmod(root, 0o755)); err != nil {
+		return err
+	}
+	return os.Rename(root, i.base())
+}
+
+// removeIdentity takes from a layer what must differ between machines.
+func removeIdentity(root string) error {
+	doomed := []string{"etc/hostname", "etc/hosts", "etc/machine-id", "etc/resolv.conf", "var/lib/dbus/machine-id", "root/.ssh"}
+	ssh, err := names(filepath.Join(root, "etc/ssh"))
+	for _, name := range ssh {
+		if strings.HasPrefix(name, "ssh_host_") {
+			doomed = append(doomed, "etc/ssh/"+name)
+		}
+	}
+	for _, path := range doomed {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(root, path)))
+	}
+	return err
+}
+
+// use returns the prepared image for a release, or "" if there is none, and keeps
+// it for as long as the machine exists.
+func (i images) use(ctx context.Context, release cluster.Release, m Machine) (string, error) {
+	if release.Source != manifest.SourceBundle || release.Bundle != "" || checkName(release.Version) != nil {
+		return "", nil
+	}
+	held, err := lock(ctx, i.prepared(""))
+	if err != nil {
+		return "", ignoreMissing(err)
+	}
+	defer held.Close()
+	name := i.currentName(release.Version)
+	if name == "" {
+		return "", nil
+	}
+	user := filepath.Join(i.prepared(name), usersDir, digest(m.path())[:16])
+	return i.prepared(name), errors.Join(remove(user), os.Symlink(m.path(), user))
+}
+
+// currentName returns "" if the version has no usable image.
+func (i images) currentName(version string) string {
+	target, err := os.Readlink(i.current(version))
+	if usable, _ := exists(filepath.Join(i.current(version), baseLink)); err != nil || !usable {
+		return ""
+	}
+	return filepath.Base(target)
+}
+
+// publish makes a finished folder the version's current image, and deletes the
+// version's others that no machine uses.
+func (i images) publish(ctx context.Context, version, name, from string) error {
+	held, err := makeAndLock(ctx, i.prepared(""))
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	link := i.current(version)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), os.Rename(from, i.prepared(name)), remove(link+".new")); err != nil {
+		return err
+	}
+	if err := errors.Join(os.Symlink("../prepared/"+name, link+".new"), os.Rename(link+".new", link)); err != nil {
+		return err
+	}
+	others, err := names(i.prepared(""))
+	for _, other := range others {
+		if other != name && strings.HasPrefix(other, version+"-") && !i.inUse(other) {
+			err = errors.Join(err, os.RemoveAll(i.prepared(other)))
+		}
+	}
+	return err
+}
+
+// inUse says yes when in doubt.
+func (i images) inUse(name string) bool {
+	dir := filepath.Join(i.prepared(name), usersDir)
+	users, err := names(dir)
+	for _, user := range users {
+		if alive, err := exists(filepath.Join(dir, user)); alive || err != nil {
+			return true
+		}
+	}
+	return err != nil
+}
