@@ -1,0 +1,101 @@
+package manifest_test
+
+import (
+	"bytes"
+	"flag"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"sigs.k8s.io/yaml"
+
+	"skein/internal/manifest"
+	"skein/internal/provider/local"
+	"skein/internal/provider/static"
+)
+
+var update = flag.Bool("update", false, "rewrite docs/manifest.schema.json")
+
+var realTypes = []manifest.ProviderType{local.Type.ProviderType, static.Type.ProviderType}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func TestSchemaIsCurrent(t *testing.T) {
+	const path = "../../docs/manifest.schema.json"
+	want := must(manifest.Schema(realTypes))
+	if *update {
+		if err := os.WriteFile(path, want, 0o644); err != nil { //nolint:gosec // A public document.
+			t.Fatal(err)
+		}
+	}
+	if !bytes.Equal(must(os.ReadFile(path)), want) {
+		t.Errorf("%s is stale; run go test ./internal/manifest -update", path)
+	}
+}
+
+// The schema and Parse must agree, as an editor's YAML reader sees a manifest.
+func TestSchemaValidates(t *testing.T) {
+	compiler := jsonschema.NewCompiler()
+	if err := compiler.AddResource("urn:skein", must(jsonschema.UnmarshalJSON(bytes.NewReader(must(manifest.Schema(realTypes)))))); err != nil {
+		t.Fatal(err)
+	}
+	schema := must(compiler.Compile("urn:skein"))
+	check := func(t *testing.T, text string, valid bool) []manifest.Document {
+		t.Helper()
+		value := must(jsonschema.UnmarshalJSON(bytes.NewReader(must(yaml.YAMLToJSON([]byte(text))))))
+		if err := schema.Validate(value); (err == nil) != valid {
+			t.Errorf("the schema says %v, want valid = %v", err, valid)
+		}
+		docs, problems := manifest.Parse([]manifest.File{{Name: "c.yaml", Data: []byte(text)}}, realTypes)
+		if (len(problems) == 0) != valid {
+			t.Fatalf("Parse says %v, want valid = %v", problems, valid)
+		}
+		return docs
+	}
+
+	shop := string(must(os.ReadFile("testdata/shop.yaml")))
+	page := string(must(os.ReadFile("../../docs/manifest.md")))
+	for name, text := range map[string]string{
+		"shop":    shop,
+		"starter": string(manifest.Starter("shop")),
+		"docs":    strings.Split(strings.Split(page, "```yaml\n")[1], "```")[0],
+		"anchors": "x-lab: &lab [lab]\n" + strings.ReplaceAll(shop, "[lab]", "*lab"),
+		"patch":   strings.Replace(shop, "version: 1.34", "version: v1.37.2", 1),
+	} {
+		t.Run(name, func(t *testing.T) {
+			defaulted := check(t, text, true)[0].Cluster
+			check(t, string(must(yaml.Marshal(defaulted))), true)
+		})
+	}
+	for _, slip := range [][2]string{
+		{"kind: Cluster", "kind: Pod"},
+		{"name: shop", "name: Shop"},
+		{"version: 1.34", "version: 1.31"},
+		{"version: 1.34", "version: 1.38.0"},
+		{"  version: 1.34\n", ""},
+		{"protect: true", "protcet: true"},
+		{"10.78.0.0/16", "10.78.0.0"},
+		{"{env: PROXY_PASSWORD}", "hunter2"},
+		{"{env: PROXY_PASSWORD}", "{env: A, file: b}"},
+		{"type: local", "type: moon"},
+		{"outbound: true", "outbound: 3"},
+		{"outbound: true", "hosts: []"},
+		{"outbound: true", "credentials: {token: {env: A}}"},
+		{"address: 203.0.113.7, ", ""},
+		{"role: control", "role: master"},
+		{"count: 3", "count: -1"},
+		{"cpu: 2", "count: 2"},
+		{"cpu: 2", "machineType: big"},
+		{"4Gi", "4GB"},
+		{"NoSchedule", "Never"},
+		{"port: 80,", "port: 70000,"},
+	} {
+		t.Run(slip[1], func(t *testing.T) { check(t, strings.Replace(shop, slip[0], slip[1], 1), false) })
+	}
+}
