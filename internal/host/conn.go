@@ -48,6 +48,7 @@ type wire struct {
 func (w *wire) Read(p []byte) (int, error) {
 	n, err := w.Conn.Read(p)
 	w.heard.Store(true)
+	ackPromptly(w.Conn)
 	return n, err
 }
 

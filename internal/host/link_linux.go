@@ -2,6 +2,7 @@ package host
 
 import (
 	"fmt"
+	"net"
 	"syscall"
 )
 
@@ -15,5 +16,16 @@ func bindTo(link string) func(string, string, syscall.RawConn) error {
 			return fmt.Errorf("use the link %s: %w", link, err)
 		}
 		return nil
+	}
+}
+
+// ackPromptly turns off delayed acknowledgements, which Linux turns back on after
+// any read. Until its first session sshd holds each small packet until the last
+// is acknowledged, so every delay would cost a login or a tunnel 40 ms.
+func ackPromptly(conn net.Conn) {
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		if socket, err := tcp.SyscallConn(); err == nil {
+			_ = socket.Control(func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_QUICKACK, 1) })
+		}
 	}
 }

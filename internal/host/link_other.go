@@ -4,6 +4,7 @@ package host
 
 import (
 	"fmt"
+	"net"
 	"syscall"
 )
 
@@ -12,3 +13,5 @@ func bindTo(link string) func(string, string, syscall.RawConn) error {
 		return fmt.Errorf("dialling through the link %s needs Linux", link)
 	}
 }
+
+func ackPromptly(net.Conn) {}

@@ -35,7 +35,7 @@ Type=oneshot
 RemainAfterExit=yes
 ExecStart=/bin/sh -ec 'mount --make-rshared /; \
   for key in vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops kernel/keys/root_maxkeys kernel/keys/root_maxbytes; do \
-    read value </proc/sys/$$key; echo $$value >/run/sysctl-$${key##*/}; \
+    cat /proc/sys/$$key >/run/sysctl-$${key##*/}; \
     mount --bind /run/sysctl-$${key##*/} /proc/sys/$$key; \
   done'
 `
