@@ -20,21 +20,46 @@ const (
 	Deleting   Phase = "deleting"   // it is being deleted, or reset if borrowed
 )
 
-// Machine is the record of one machine. The planner fixes the first group of
-// fields before anything is made; the second holds the results of steps.
+// Machine is the record of one machine.
 type Machine struct {
-	Name        string        `json:"name"`
-	Pool        string        `json:"pool"`
-	Role        manifest.Role `json:"role"`
-	Provider    string        `json:"provider"`
-	Offering    Offering      `json:"offering"`
-	MeshAddress netip.Addr    `json:"meshAddress"`
-	PodRange    netip.Prefix  `json:"podRange"`
-	Phase       Phase         `json:"phase"`
-	Since       time.Time     `json:"since"`
+	// The planner fixes these before anything is made.
 
-	Resource  Resource `json:"resource,omitzero"`
-	Pins      Pins     `json:"pins,omitzero"`
-	Facts     *Facts   `json:"facts,omitempty"`
-	PublicKey string   `json:"publicKey,omitempty"`
+	Name     string        `json:"name"`
+	Pool     string        `json:"pool"`
+	Role     manifest.Role `json:"role"`
+	Provider string        `json:"provider"`
+	// Offering has the pool's size in place of any that the catalog left open.
+	Offering    Offering     `json:"offering"`
+	MeshAddress netip.Addr   `json:"meshAddress"`
+	PodRange    netip.Prefix `json:"podRange"`
+	// Slot is a control machine's place in every API proxy, from one.
+	Slot int `json:"slot,omitempty"`
+
+	// The planner moves these.
+
+	Phase Phase     `json:"phase"`
+	Since time.Time `json:"since"`
+	// Listed is the generation at which it entered the mesh, or zero.
+	Listed int64 `json:"listed,omitempty"`
+
+	// These are the results of steps.
+
+	Checkpoint string   `json:"checkpoint,omitempty"`
+	Resource   Resource `json:"resource,omitzero"`
+	Pins       Pins     `json:"pins,omitzero"`
+	Facts      *Facts   `json:"facts,omitempty"`
+	// Installed is the checksum of the settings that it was last installed with.
+	Installed string `json:"installed,omitempty"`
+	PublicKey string `json:"publicKey,omitempty"`
+	// Connected is the generation of the mesh that it holds.
+	Connected int64 `json:"connected,omitempty"`
+	// Linked means that full-size packets have crossed its links.
+	Linked bool `json:"linked,omitempty"`
+	// Images are the digests of the loaded archives.
+	Images []string `json:"images,omitempty"`
+	// Started means that its kubelet, and its control plane if any, were started.
+	Started bool `json:"started,omitempty"`
 }
+
+// IsControl reports whether the machine is to run the control plane.
+func (m *Machine) IsControl() bool { return m.Role == manifest.RoleControl }

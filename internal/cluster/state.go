@@ -1,17 +1,77 @@
 package cluster
 
-import "time"
+import (
+	"time"
+
+	"skein/internal/manifest"
+)
 
 // State is skein's progress on a cluster. Only the lease's holder writes it.
 type State struct {
+	Providers []Provider `json:"providers,omitempty"`
+	// Machines are in the order in which they were planned.
 	Machines []Machine `json:"machines,omitempty"`
-	Report   Report    `json:"report,omitzero"`
+	// Serials hold the last number given out in each pool. Names are never reused.
+	Serials map[string]int `json:"serials,omitempty"`
+
+	MeshGeneration int64  `json:"meshGeneration,omitempty"`
+	MeshChecksum   string `json:"meshChecksum,omitempty"`
+
+	// Founders are saved before any of them starts.
+	Founders []Founder `json:"founders,omitempty"`
+	// Bootstrapped is saved before any other machine joins. From then on, no
+	// step starts a new etcd.
+	Bootstrapped bool `json:"bootstrapped,omitempty"`
+	// Usable means that the cluster has once been able to run pods and answer DNS.
+	Usable bool `json:"usable,omitempty"`
+
+	Report Report `json:"report,omitzero"`
+}
+
+// Machine returns the record with that name, or nil.
+func (s *State) Machine(name string) *Machine {
+	for i := range s.Machines {
+		if s.Machines[i].Name == name {
+			return &s.Machines[i]
+		}
+	}
+	return nil
+}
+
+// Provider returns the record with that name, or nil.
+func (s *State) Provider(name string) *Provider {
+	for i := range s.Providers {
+		if s.Providers[i].Spec.Name == name {
+			return &s.Providers[i]
+		}
+	}
+	return nil
+}
+
+// Provider records a provider at which the cluster may own something. It
+// outlives the provider's entry in the manifest until all of that is gone.
+type Provider struct {
+	Spec manifest.Provider `json:"spec"`
+	// Dir is the folder that the spec's paths are relative to.
+	Dir string `json:"dir"`
+	// Hosts means that its machines are borrowed, so that it holds nothing to delete.
+	Hosts      bool          `json:"hosts,omitempty"`
+	ListingLag time.Duration `json:"listingLag,omitempty"`
+	Shared     []Shared      `json:"shared,omitempty"`
+}
+
+// Shared records a shared resource. It is saved before the resource is made.
+type Shared struct {
+	Name       string `json:"name"`
+	ID         string `json:"id,omitempty"`
+	Checkpoint string `json:"checkpoint,omitempty"`
 }
 
 // Secrets are a cluster's keys. They are made once, and stored encrypted.
 type Secrets struct {
-	// SSHKey is a private key in OpenSSH's PEM form.
-	SSHKey []byte `json:"sshKey"`
+	// SSHKey is in OpenSSH's PEM form, and its public half in that of authorized_keys.
+	SSHKey       []byte `json:"sshKey"`
+	SSHPublicKey string `json:"sshPublicKey"`
 	// The certificate authorities of the API, the front proxy and etcd.
 	CA           KeyPair `json:"ca"`
 	FrontProxyCA KeyPair `json:"frontProxyCA"`
@@ -61,6 +121,8 @@ type Doing struct {
 type Wait struct {
 	// Subject is a machine's name, or empty for the cluster as a whole.
 	Subject string `json:"subject,omitempty"`
+	// Topic is a word or two that stay the same for as long as the wait lasts.
+	Topic string `json:"topic"`
 	// Reason reads alone, as in "waiting for the control plane". If the wait is
 	// stuck, it says what failed and what to do.
 	Reason string `json:"reason"`

@@ -1,0 +1,164 @@
+package cluster
+
+import (
+	"fmt"
+	"time"
+)
+
+// StepKind is one thing that the loop can do. Its value is a verb phrase.
+type StepKind string
+
+// The kinds of step. Each may be repeated, whole or in part, without harm.
+const (
+	MakeKeys       StepKind = "make the cluster's keys"
+	CreateShared   StepKind = "create"
+	DeleteResource StepKind = "delete"
+	CreateMachine  StepKind = "create the machine"
+	StartMachine   StepKind = "start the machine"
+	DeleteMachine  StepKind = "delete the machine"
+	CheckHost      StepKind = "check the host"
+	Install        StepKind = "install Kubernetes"
+	Connect        StepKind = "configure the mesh"
+	CheckLinks     StepKind = "check the links"
+	LoadImage      StepKind = "load an image"
+	Found          StepKind = "start etcd and the control plane"
+	Bootstrap      StepKind = "bootstrap the cluster"
+	Join           StepKind = "join the cluster"
+	UpdateNode     StepKind = "update the Node"
+	ResetHost      StepKind = "reset the host"
+)
+
+// Realm is the part of the world that a step changes.
+type Realm string
+
+// The realms.
+const (
+	AtProvider   Realm = "provider"
+	OnHost       Realm = "host"
+	InKubernetes Realm = "kubernetes"
+)
+
+// Realm says which readings a step of this kind outdates.
+func (k StepKind) Realm() Realm {
+	switch k {
+	case CreateShared, DeleteResource, CreateMachine, StartMachine, DeleteMachine:
+		return AtProvider
+	case Found, Bootstrap, Join, UpdateNode:
+		return InKubernetes
+	}
+	return OnHost
+}
+
+// Step is one thing to do, with every choice already made.
+type Step struct {
+	Kind StepKind
+	// Machine is the machine that it is about, if any.
+	Machine string
+	// Provider and Resource are for steps on resources that aren't a recorded machine.
+	Provider string
+	Resource Resource
+
+	Checkpoint string
+	Checksum   string
+	Mesh       *Mesh
+	Peers      []Peer
+	Node       NodeSpec
+	Image      Image
+}
+
+// Subject is what a step acts on. A subject has one step running at a time.
+func (s Step) Subject() string {
+	switch {
+	case s.Machine != "":
+		return s.Machine
+	case s.Provider != "":
+		return ResourceSubject(s.Provider, s.Resource)
+	}
+	return "/cluster"
+}
+
+// ResourceSubject is the subject of steps on a resource.
+func ResourceSubject(provider string, r Resource) string {
+	if r.Kind == MachineResource {
+		return r.Name
+	}
+	return provider + "/" + r.Name
+}
+
+// StepID is the same for every attempt at a step.
+type StepID struct {
+	Subject string
+	Kind    StepKind
+}
+
+// ID returns what attempts at this step have in common.
+func (s Step) ID() StepID { return StepID{s.Subject(), s.Kind} }
+
+// String is a verb phrase that leaves out the machine's name.
+func (s Step) String() string {
+	switch {
+	case s.Provider != "" && s.Resource.Kind == MachineResource:
+		return fmt.Sprintf("%s the stray machine %s (%s) at %s", s.Kind, s.Resource.Name, s.Resource.ID, s.Provider)
+	case s.Provider != "":
+		return fmt.Sprintf("%s the %s at %s", s.Kind, s.Resource.Name, s.Provider)
+	case s.Kind == LoadImage:
+		return "load " + s.Image.Name
+	}
+	return string(s.Kind)
+}
+
+// Result is how a step ended.
+type Result struct {
+	Step         Step
+	Began, Ended time.Time
+	Err          error
+	// Pending means that the step is to be repeated, and Note says what it waits for.
+	Pending    bool
+	Note       string
+	Checkpoint string
+
+	Resource  Resource
+	Pins      Pins
+	Facts     *Facts
+	PublicKey string
+}
+
+// Activity is what one run of the loop remembers of its own steps. A crash
+// loses it, which only makes the next run more careful.
+type Activity struct {
+	// Began is when this run took up the present request.
+	Began time.Time
+	// Unsure is the latest time at which an earlier run may have had an effect
+	// that it didn't record. It is zero if that run had settled.
+	Unsure time.Time
+	// Running is by subject.
+	Running map[string]RunningStep
+	// Ended is when the last step on each subject ended, realm by realm.
+	Ended map[Touch]time.Time
+	// Changed is when a step last created or deleted something, by provider.
+	Changed map[string]time.Time
+	// Setbacks hold the steps whose last attempt failed or is pending.
+	Setbacks map[StepID]Setback
+}
+
+// Touch is one subject in one realm.
+type Touch struct {
+	Subject string
+	Realm   Realm
+}
+
+// RunningStep is a step under way.
+type RunningStep struct {
+	Step  Step
+	Since time.Time
+}
+
+// Setback is a run of attempts at a step that haven't finished it.
+type Setback struct {
+	// Count attempts in a row, from First to Last, ended alike: failed or pending.
+	Count       int
+	First, Last time.Time
+	// Err is nil if they were pending.
+	Err  error
+	Note string
+}

@@ -1,0 +1,87 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+)
+
+// found starts a new cluster: it fixes the founders once their links work, and
+// bootstraps once they serve the API. It does nothing to a bootstrapped cluster.
+func (r *round) found() {
+	if r.State.Bootstrapped {
+		return
+	}
+	if len(r.State.Founders) == 0 {
+		r.chooseFounders()
+		return
+	}
+	for _, f := range r.State.Founders {
+		if m := r.machine(f.Name); m == nil || !m.Started {
+			return
+		}
+	}
+	i := slices.IndexFunc(r.State.Founders, func(f cluster.Founder) bool { return !r.down(r.machine(f.Name)) })
+	if i < 0 {
+		return
+	}
+	if api := r.Inventory.Kubernetes; !api.OK() {
+		r.await("", "api", nodePatience, "waiting for the control plane to start",
+			fmt.Sprintf("it last said %v; see why with `skein ssh %s %s -- journalctl -u kubelet`", api.Err, r.key(), r.State.Founders[i].Name))
+		return
+	}
+	r.try(cluster.Step{Kind: cluster.Bootstrap, Machine: r.State.Founders[i].Name})
+}
+
+func (r *round) chooseFounders() {
+	var founders []cluster.Founder
+	for m := range r.machines() {
+		if m.Phase == cluster.Connecting || m.IsControl() && m.Phase != cluster.Joining {
+			return
+		}
+		if m.IsControl() {
+			founders = append(founders, cluster.Founder{Name: m.Name, MeshAddress: m.MeshAddress})
+		}
+	}
+	if len(founders) >= r.wanted(manifest.RoleControl) {
+		r.State.Founders = founders
+	}
+}
+
+// wanted counts the machines that the manifest asks for in a role.
+func (r *round) wanted(role manifest.Role) (n int) {
+	for _, pool := range r.spec.Pools {
+		if pool.Role == role {
+			n += pool.Min()
+		}
+	}
+	return n
+}
+
+func (r *round) isFounder(m *cluster.Machine) bool {
+	return slices.ContainsFunc(r.State.Founders, func(f cluster.Founder) bool { return f.Name == m.Name })
+}
+
+func (r *round) startControl(m *cluster.Machine) {
+	if r.State.Bootstrapped || !r.isFounder(m) {
+		r.waitFor(m.Name, "founders", "waiting for the other machines' links to be checked")
+		return
+	}
+	r.try(cluster.Step{Kind: cluster.Found, Machine: m.Name, Node: r.nodeSpec(m)})
+}
+
+// awaitUsable keeps a new cluster from settling before it can run a workload.
+// Later, its DNS is the user's to change.
+func (r *round) awaitUsable() {
+	if r.State.Usable || !r.State.Bootstrapped {
+		return
+	}
+	if r.Inventory.Kubernetes.Value.Usable {
+		r.State.Usable = true
+		return
+	}
+	r.await("", "dns", bootPatience, "waiting for the cluster's DNS",
+		fmt.Sprintf("see why with `skein kubectl %s -- describe pods -n kube-system -l k8s-app=kube-dns`", r.key()))
+}

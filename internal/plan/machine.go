@@ -1,0 +1,174 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"skein/internal/cluster"
+)
+
+// gatherTime is how long an installed machine waits for others that are on their
+// way, so that they enter the mesh in one change instead of one each.
+const gatherTime = 2 * time.Second
+
+// advancePhases moves each machine as far as its results allow.
+func (r *round) advancePhases() {
+	gathering := r.first(func(m *cluster.Machine) bool {
+		return m.Phase == cluster.Creating || m.Phase == cluster.Installing && m.PublicKey == ""
+	}) != nil
+	for m := range r.machines() {
+		if m.Phase == cluster.Creating && m.Resource.ID != "" {
+			r.move(m, cluster.Installing)
+		}
+		if m.Phase == cluster.Installing && m.PublicKey != "" {
+			if gathering && !r.waited(m.Name, "gather", gatherTime) {
+				r.moving = true
+				r.waitFor(m.Name, "gather", "waiting a moment to enter the mesh together with other new machines")
+				continue
+			}
+			r.move(m, cluster.Connecting)
+		}
+		if m.Phase == cluster.Connecting && m.Linked {
+			r.move(m, cluster.Joining)
+		}
+		if m.Phase == cluster.Joining && m.Started && r.State.Bootstrapped {
+			if node, _ := r.nodeOf(m); node != nil && node.Ready && !r.differs(m, node) {
+				r.move(m, cluster.Ready)
+				r.event(cluster.Info, m.Name, "ready")
+			}
+		}
+	}
+}
+
+// tend plans the next step of one machine, or says what it waits for.
+func (r *round) tend(m *cluster.Machine) {
+	switch {
+	case m.Phase == cluster.Creating:
+		r.create(m)
+	case !r.powered(m):
+	case m.Facts == nil:
+		r.try(cluster.Step{Kind: cluster.CheckHost, Machine: m.Name})
+	case !r.answering(m):
+	case m.Installed != r.installChecksum():
+		if r.hostsChecked() {
+			r.try(cluster.Step{Kind: cluster.Install, Machine: m.Name, Checksum: r.installChecksum()})
+		} else {
+			r.awaitHostChecks(m)
+		}
+	case m.Phase == cluster.Installing:
+	case m.Connected < r.mesh.Generation:
+		r.try(cluster.Step{Kind: cluster.Connect, Machine: m.Name, Mesh: r.mesh.Mesh})
+	case m.Phase == cluster.Connecting:
+		r.checkLinks(m)
+	case !r.imagesLoaded(m):
+	case !m.Started && m.IsControl():
+		r.startControl(m)
+	case !m.Started:
+		r.join(m)
+	default:
+		r.tendNode(m)
+	}
+}
+
+func (r *round) create(m *cluster.Machine) {
+	switch shared := r.missingShared(r.State.Provider(m.Provider)); {
+	case !m.Offering.Host && !r.hostsChecked():
+		r.awaitHostChecks(m)
+	case shared != nil:
+		r.waitFor(m.Name, "shared", "waiting for the %s at %s", shared.Name, m.Provider)
+	default:
+		r.try(cluster.Step{Kind: cluster.CreateMachine, Machine: m.Name, Checkpoint: m.Checkpoint})
+	}
+}
+
+// hostsChecked holds a new cluster back until all the user's own hosts have
+// passed their checks, so that a mistake costs nothing and changes none of them.
+func (r *round) hostsChecked() bool {
+	if r.checked == nil {
+		r.checked = new(r.State.Bootstrapped || r.first(func(m *cluster.Machine) bool { return m.Offering.Host && m.Facts == nil }) == nil)
+	}
+	return *r.checked
+}
+
+func (r *round) awaitHostChecks(m *cluster.Machine) {
+	r.waitFor(m.Name, "checks", "waiting for every static host to pass its check")
+}
+
+// powered reports whether the machine runs, as far as is known, and starts it if not.
+func (r *round) powered(m *cluster.Machine) bool {
+	res, known := r.resourceOf(m)
+	switch {
+	case known && res == nil && !m.Offering.Host:
+		r.stuck(m.Name, "missing", "the machine no longer exists at %s; %s", m.Provider, r.removalRemedy(m))
+	case m.Resource.Power == cluster.Running:
+		return true
+	case !known:
+		r.waitFor(m.Name, "stopped", "stopped")
+		r.awaitListing(m.Provider)
+	case r.missingShared(r.State.Provider(m.Provider)) != nil:
+		r.waitFor(m.Name, "stopped", "stopped, and waiting for the shared resources at %s", m.Provider)
+	default:
+		r.try(cluster.Step{Kind: cluster.StartMachine, Machine: m.Name})
+	}
+	return false
+}
+
+// answering reports whether the machine can be logged in to, as far as is known.
+func (r *round) answering(m *cluster.Machine) bool {
+	err := r.unreachable(m)
+	switch {
+	case err == nil:
+		return true
+	case cluster.IsUserError(err):
+		r.stuck(m.Name, "unreachable", "%v", err)
+	default:
+		patience := nodePatience
+		if m.Offering.Host {
+			patience = hostPatience
+		}
+		r.await(m.Name, "unreachable", patience, fmt.Sprintf("not answering: %v", err), "bring it back, or "+r.removalRemedy(m))
+	}
+	return false
+}
+
+func (r *round) removalRemedy(*cluster.Machine) string {
+	return "destroy the cluster and apply it again"
+}
+
+// imagesLoaded plans the next archive that the machine lacks, if there is one.
+func (r *round) imagesLoaded(m *cluster.Machine) bool {
+	// An archive that was replaced may come back, and must then be loaded again.
+	replaced := func(digest string) bool {
+		return !slices.ContainsFunc(r.Request.Images, func(i cluster.Image) bool { return i.Digest == digest })
+	}
+	if slices.ContainsFunc(m.Images, replaced) {
+		m.Images = slices.DeleteFunc(slices.Clone(m.Images), replaced)
+	}
+	for _, image := range r.Request.Images {
+		if !slices.Contains(m.Images, image.Digest) {
+			r.try(cluster.Step{Kind: cluster.LoadImage, Machine: m.Name, Image: image})
+			return false
+		}
+	}
+	return true
+}
+
+// installChecksum covers the settings that installing again applies in place.
+func (r *round) installChecksum() string {
+	if r.installed == "" {
+		s := r.spec
+		r.installed = checksum(1, []any{s.Install.KubernetesURL, s.Install.GitHubURL, s.Install.CA, s.Proxy, s.Registries})
+	}
+	return r.installed
+}
+
+// checksum is versioned, so that a release that changes what it covers can tell.
+func checksum(version int, v any) string {
+	h := sha256.New()
+	_ = json.NewEncoder(h).Encode(v) // plain data always encodes
+	return fmt.Sprintf("v%d:%s", version, hex.EncodeToString(h.Sum(nil)[:12]))
+}

@@ -1,0 +1,97 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"skein/internal/cluster"
+)
+
+const (
+	// wireGuardOverhead is what WireGuard adds to a packet over IPv6, the larger case.
+	wireGuardOverhead = 80
+	// Jumbo frames on a machine's own link say nothing of the path between two.
+	maxUnderlayMTU = 1500
+	// maxLinkChecks bounds the peers that one newcomer tries, control machines aside.
+	maxLinkChecks = 64
+)
+
+// meshPlan is the table that every machine should hold.
+type meshPlan struct {
+	*cluster.Mesh
+	// members are the machines in it, in the order in which they entered.
+	members []*cluster.Machine
+	// laggard is the answering member with the oldest table.
+	laggard *cluster.Machine
+}
+
+func inMesh(m *cluster.Machine) bool {
+	return m.Phase != cluster.Creating && m.Phase != cluster.Installing && m.Phase != cluster.Deleting
+}
+
+func (r *round) planMesh() {
+	mesh := &cluster.Mesh{MTU: maxUnderlayMTU - wireGuardOverhead}
+	r.mesh = meshPlan{Mesh: mesh}
+	for m := range r.machines() {
+		if m.IsControl() && (!r.State.Bootstrapped || m.Started) {
+			mesh.Backends = append(mesh.Backends, cluster.Backend{Slot: m.Slot, MeshAddress: m.MeshAddress})
+		}
+		if !inMesh(m) {
+			continue
+		}
+		r.mesh.members = append(r.mesh.members, m)
+		mesh.Peers = append(mesh.Peers, peerOf(m))
+		if m.Facts.MTU > 0 {
+			mesh.MTU = min(mesh.MTU, m.Facts.MTU-wireGuardOverhead)
+		}
+		if !r.down(m) && (r.mesh.laggard == nil || m.Connected < r.mesh.laggard.Connected) {
+			r.mesh.laggard = m
+		}
+	}
+	mesh.MTU = cmp.Or(r.spec.Network.MTU, mesh.MTU)
+
+	if sum := checksum(1, mesh); sum != r.State.MeshChecksum {
+		r.State.MeshChecksum = sum
+		r.State.MeshGeneration++
+	}
+	mesh.Generation = r.State.MeshGeneration
+	for _, m := range r.mesh.members {
+		m.Listed = cmp.Or(m.Listed, mesh.Generation)
+	}
+	slices.SortStableFunc(r.mesh.members, func(a, b *cluster.Machine) int { return cmp.Compare(a.Listed, b.Listed) })
+}
+
+func peerOf(m *cluster.Machine) cluster.Peer {
+	return cluster.Peer{
+		Name: m.Name, Provider: m.Provider, PublicKey: m.PublicKey, Address: m.Resource.Address,
+		BehindNAT: m.Resource.BehindNAT, MeshAddress: m.MeshAddress, PodRange: m.PodRange,
+	}
+}
+
+// behind returns an answering machine that lacks a generation of the mesh, or nil.
+func (r *round) behind(generation int64) *cluster.Machine {
+	if m := r.mesh.laggard; m != nil && m.Connected < generation {
+		return m
+	}
+	return nil
+}
+
+// checkLinks has a newcomer try the machines that entered the mesh before it. One
+// side of each pair is enough, since replies are as large, and two handshakes that
+// cross each other cost WireGuard five seconds.
+func (r *round) checkLinks(m *cluster.Machine) {
+	if peer := r.behind(m.Listed); peer != nil {
+		r.waitFor(m.Name, "peers", "waiting for %s to learn of it", peer.Name)
+		return
+	}
+	step := cluster.Step{Kind: cluster.CheckLinks, Machine: m.Name, Mesh: r.mesh.Mesh}
+	if !r.busy(m.Name) && !r.full() {
+		earlier := r.mesh.members[:slices.Index(r.mesh.members, m)]
+		for i, peer := range earlier {
+			if !r.down(peer) && (peer.IsControl() || i >= len(earlier)-maxLinkChecks) {
+				step.Peers = append(step.Peers, peerOf(peer))
+			}
+		}
+	}
+	r.try(step)
+}

@@ -1,0 +1,98 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+)
+
+const controlPlaneLabel = "node-role.kubernetes.io/control-plane"
+
+// nodeSpec is what skein sets on a machine's Node.
+func (r *round) nodeSpec(m *cluster.Machine) cluster.NodeSpec {
+	spec := cluster.NodeSpec{
+		ProviderID:  m.Resource.ProviderID,
+		Labels:      map[string]string{manifest.Prefix + "pool": m.Pool, manifest.Prefix + "provider": m.Provider},
+		Annotations: make(map[string]string),
+	}
+	if m.Offering.Zone != "" {
+		spec.Labels["topology.kubernetes.io/zone"] = m.Offering.Zone
+	}
+	if p := r.State.Provider(m.Provider); p != nil && p.Spec.Region != "" {
+		spec.Labels["topology.kubernetes.io/region"] = p.Spec.Region
+	}
+	if pool := r.pools[m.Pool]; pool != nil {
+		maps.Copy(spec.Labels, pool.Labels)
+		maps.Copy(spec.Annotations, pool.Annotations)
+		spec.Taints = slices.Clone(pool.Taints)
+	}
+	if v, _ := manifest.ParseVersion(r.Request.Release.Version); v.Minor < 34 {
+		// Without it, these versions of kubeadm refuse to upgrade the node.
+		spec.Annotations["kubeadm.alpha.kubernetes.io/cri-socket"] = cluster.CRISocket
+	}
+	if !m.IsControl() {
+		spec.Labels["node-role.kubernetes.io/"+string(m.Role)] = ""
+		return spec
+	}
+	spec.Labels[controlPlaneLabel] = ""
+	// In a cluster without worker pools, the control nodes do the work.
+	if slices.ContainsFunc(r.spec.Pools, func(p manifest.Pool) bool { return p.Role == manifest.RoleWorker }) {
+		spec.Labels["node.kubernetes.io/exclude-from-external-load-balancers"] = ""
+		taint := manifest.Taint{Key: controlPlaneLabel, Effect: "NoSchedule"}
+		if !slices.ContainsFunc(spec.Taints, func(t manifest.Taint) bool { return cluster.TaintID(t) == cluster.TaintID(taint) }) {
+			spec.Taints = append(spec.Taints, taint)
+		}
+	}
+	return spec
+}
+
+func (r *round) differs(m *cluster.Machine, node *cluster.Node) bool {
+	return !node.With(r.nodeSpec(m)).Equal(node.NodeSpec)
+}
+
+func (r *round) join(m *cluster.Machine) {
+	if !r.State.Bootstrapped {
+		r.waitFor(m.Name, "control plane", "waiting for the control plane")
+		return
+	}
+	r.try(cluster.Step{Kind: cluster.Join, Machine: m.Name, Node: r.nodeSpec(m)})
+}
+
+// tendNode keeps a started machine's Node as the manifest has it, and Ready.
+func (r *round) tendNode(m *cluster.Machine) {
+	node, known := r.nodeOf(m)
+	logs := fmt.Sprintf("see why with `skein ssh %s %s -- journalctl -u kubelet`", r.key(), m.Name)
+	switch {
+	case !known && !r.State.Bootstrapped:
+		r.waitFor(m.Name, "control plane", "waiting for the control plane")
+	case !known:
+		if _, ok := r.lastWaits[waitKey{m.Name, "node"}]; ok { // keep the wait's age
+			r.waitFor(m.Name, "node", "waiting for the Node to be Ready")
+		}
+		r.awaitAPI()
+	case node == nil && m.Phase == cluster.Ready:
+		r.stuck(m.Name, "no node", "its Node has been deleted; register it again with `skein ssh %s %s -- systemctl restart kubelet`, or %s",
+			r.key(), m.Name, r.removalRemedy(m))
+	case node != nil && node.ProviderID != "" && node.ProviderID != m.Resource.ProviderID:
+		r.stuck(m.Name, "foreign node", "the Node of that name belongs to another machine, %s; delete that Node", node.ProviderID)
+	case node == nil || r.differs(m, node):
+		r.try(cluster.Step{Kind: cluster.UpdateNode, Machine: m.Name, Node: r.nodeSpec(m)})
+	case !node.Ready && node.Problem != "":
+		r.await(m.Name, "node", nodePatience, "waiting for the Node to be Ready: "+node.Problem, logs)
+	case !node.Ready:
+		r.await(m.Name, "node", nodePatience, "waiting for the Node to be Ready", logs)
+	}
+}
+
+func (r *round) awaitAPI() {
+	const what = "the Kubernetes API"
+	if err := r.Inventory.Kubernetes.Err; err != nil && !cluster.IsUserError(err) {
+		// After a power cut, the control plane takes longer to return than a provider does.
+		r.await("", what, nodePatience, fmt.Sprintf("could not read %s: %v", what, err), "check that most control machines are running")
+		return
+	}
+	r.awaitReading("", what, r.Inventory.Kubernetes.Err, "")
+}

@@ -1,0 +1,180 @@
+// Package plan decides what a cluster should become and which steps are safe now.
+//
+// It does no I/O: equal inputs give equal outputs, and inputs are never changed.
+// It fixes every name, address and placement, and it alone moves a machine from
+// phase to phase. What is missing from the inventory, or was read before the
+// last step on its subject ended, is unknown, and unknown deletes nothing.
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+)
+
+// Input is all that a decision depends on.
+type Input struct {
+	Now      time.Time
+	Request  cluster.Request
+	Revision int64
+	State    cluster.State
+	// HasKeys means that the cluster's secrets are in the store.
+	HasKeys   bool
+	Inventory cluster.Inventory
+	Activity  cluster.Activity
+	// Results are those of the steps that ended since State was planned.
+	Results []cluster.Result
+}
+
+// Output is a decision. State and Events must be saved before any step starts.
+type Output struct {
+	State  cluster.State
+	Events []cluster.Event
+	Steps  []cluster.Step
+	// Abort names the subjects whose running steps are no longer wanted.
+	Abort []string
+	// Wake is when to decide again even if nothing has happened, or zero.
+	Wake time.Time
+}
+
+// Next returns the steps that are safe now, and in the state's report the reason
+// for everything that waits.
+func Next(in Input) Output {
+	r := newRound(in)
+	for _, result := range in.Results {
+		r.record(result)
+	}
+	r.refreshProviders()
+	switch {
+	case !r.stateIsCurrent():
+	case r.Request.Destroy:
+		r.destroy()
+	default:
+		r.build()
+	}
+	r.report()
+	return Output{State: r.State, Events: r.events, Steps: r.steps, Abort: r.aborts, Wake: r.wake}
+}
+
+// build takes the cluster toward its manifest.
+func (r *round) build() {
+	for _, short := range r.fillPools() {
+		r.shortOf(short)
+	}
+	if !r.HasKeys {
+		r.try(cluster.Step{Kind: cluster.MakeKeys})
+		return
+	}
+	r.tendProviders()
+	r.advancePhases()
+	r.planMesh()
+	r.found()
+	for m := range r.machines() {
+		r.tend(m)
+	}
+	r.awaitUsable()
+}
+
+// round is one decision in the making. Its State is a copy, changed freely.
+type round struct {
+	Input
+	spec      *manifest.Spec
+	pools     map[string]*manifest.Pool
+	byName    map[string]int
+	listings  map[string]listing
+	mesh      meshPlan
+	lastWaits map[waitKey]time.Time
+	checked   *bool  // caches hostsChecked
+	installed string // caches installChecksum
+
+	steps   []cluster.Step
+	claimed map[string]cluster.Realm // by the subjects of the steps just planned
+	aborts  []string
+	waits   []cluster.Wait
+	moving  bool // something will change without the user's help
+	events  []cluster.Event
+	wake    time.Time
+}
+
+func newRound(in Input) *round {
+	r := &round{
+		Input:     in,
+		pools:     make(map[string]*manifest.Pool),
+		listings:  make(map[string]listing),
+		lastWaits: make(map[waitKey]time.Time),
+		claimed:   make(map[string]cluster.Realm),
+	}
+	r.spec = &r.Request.Manifest.Spec
+	r.State.Machines = slices.Clone(in.State.Machines)
+	r.State.Serials = maps.Clone(in.State.Serials)
+	r.State.Providers = slices.Clone(in.State.Providers)
+	for i := range r.State.Providers {
+		r.State.Providers[i].Shared = slices.Clone(r.State.Providers[i].Shared)
+	}
+	for i := range r.spec.Pools {
+		r.pools[r.spec.Pools[i].Name] = &r.spec.Pools[i]
+	}
+	for _, w := range in.State.Report.Waits {
+		r.lastWaits[waitKey{w.Subject, w.Topic}] = w.Since
+	}
+	r.index()
+	return r
+}
+
+func (r *round) index() {
+	r.byName = make(map[string]int, len(r.State.Machines))
+	for i := range r.State.Machines {
+		r.byName[r.State.Machines[i].Name] = i
+	}
+}
+
+// machine returns the record with that name, or nil. The pointer lasts until a
+// machine is added or dropped.
+func (r *round) machine(name string) *cluster.Machine {
+	if i, ok := r.byName[name]; ok {
+		return &r.State.Machines[i]
+	}
+	return nil
+}
+
+func (r *round) machines() func(func(*cluster.Machine) bool) {
+	return func(yield func(*cluster.Machine) bool) {
+		for i := range r.State.Machines {
+			if !yield(&r.State.Machines[i]) {
+				return
+			}
+		}
+	}
+}
+
+// first returns the first machine that matches, or nil.
+func (r *round) first(match func(*cluster.Machine) bool) *cluster.Machine {
+	for m := range r.machines() {
+		if match(m) {
+			return m
+		}
+	}
+	return nil
+}
+
+// drop forgets machines, which frees their addresses.
+func (r *round) drop(gone map[string]bool) {
+	if len(gone) > 0 {
+		r.State.Machines = slices.DeleteFunc(r.State.Machines, func(m cluster.Machine) bool { return gone[m.Name] })
+		r.index()
+	}
+}
+
+func (r *round) move(m *cluster.Machine, to cluster.Phase) {
+	m.Phase, m.Since = to, r.Now
+}
+
+func (r *round) event(level cluster.Level, subject, format string, args ...any) {
+	r.events = append(r.events, cluster.Event{Time: r.Now, Level: level, Subject: subject, Message: fmt.Sprintf(format, args...)})
+}
+
+func (r *round) key() cluster.Key { return cluster.KeyOf(r.Request.Manifest) }

@@ -1,0 +1,181 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+)
+
+// Preview returns how the settled cluster will differ if in.Request replaces
+// the stored request, which is nil for a new cluster. It asks the same model
+// that Next follows, so the names and addresses that it shows are the real ones.
+func Preview(in Input, stored *cluster.Request) cluster.Preview {
+	p := &preview{round: newRound(in), stored: stored, Preview: cluster.Preview{Changes: []cluster.Change{}}}
+	p.refreshProviders()
+	if in.Request.Destroy {
+		p.showDestroy()
+		return p.Preview
+	}
+	p.refuse()
+	p.showCluster()
+	if len(p.Refusals) == 0 {
+		p.showMachines()
+	}
+	p.warnOfUnknowns()
+	return p.Preview
+}
+
+type preview struct {
+	*round
+	cluster.Preview
+	stored *cluster.Request
+}
+
+func (p *preview) change(action cluster.Action, kind, name, detail, reason string, fields ...cluster.FieldChange) {
+	p.Changes = append(p.Changes, cluster.Change{Action: action, Kind: kind, Name: name, Detail: detail, Reason: reason, Fields: fields})
+}
+
+func (p *preview) refusal(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(p.Refusals, text) {
+		p.Refusals = append(p.Refusals, text)
+	}
+}
+
+func (p *preview) warning(format string, args ...any) {
+	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (p *preview) showCluster() {
+	release := p.Request.Release
+	detail := fmt.Sprintf("Kubernetes %s from official releases", release.Version)
+	if release.Source == manifest.SourceBundle {
+		detail = fmt.Sprintf("Kubernetes %s from a bundle", release.Version)
+	}
+	if p.stored == nil {
+		p.change(cluster.Add, "cluster", p.key().String(), detail, "it is new")
+	} else if fields := diff(flatten(p.stored.Manifest), flatten(p.Request.Manifest)); len(fields) > 0 {
+		p.change(cluster.Update, "cluster", p.key().String(), "", "the manifest changed", fields...)
+	}
+}
+
+func (p *preview) showMachines() {
+	recorded := len(p.State.Machines)
+	had := make(map[string]int)
+	for m := range p.machines() {
+		had[m.Pool]++
+	}
+	for _, short := range p.fillPools() {
+		if short.provider != "" {
+			p.refusal("provider %s: %v", short.provider, short.err)
+		} else {
+			p.refusal("pool %s can't be filled: %v", short.pool, short.err)
+		}
+	}
+	for i := range p.State.Providers {
+		p.showShared(&p.State.Providers[i])
+	}
+	for i := range p.State.Machines {
+		m := &p.State.Machines[i]
+		if !m.Offering.Free {
+			p.Cost.Unpriced++
+		}
+		switch {
+		case i >= recorded:
+			p.change(cluster.Add, "machine", m.Name, describe(m), fmt.Sprintf("pool %s has %d of %d", m.Pool, had[m.Pool], p.pools[m.Pool].Min()))
+		case m.Phase != cluster.Ready:
+			p.change(cluster.Add, "machine", m.Name, describe(m), "it was begun and is not ready yet")
+		default:
+			p.showUpdates(m)
+		}
+	}
+}
+
+func describe(m *cluster.Machine) string {
+	place := m.Provider
+	if m.Offering.Zone != "" {
+		place += "/" + m.Offering.Zone
+	}
+	return fmt.Sprintf("%s on %s, %s", m.Role, place, m.MeshAddress)
+}
+
+func (p *preview) showShared(provider *cluster.Provider) {
+	name := provider.Spec.Name
+	for _, shared := range provider.Shared {
+		if shared.ID == "" {
+			p.change(cluster.Add, "resource", name+"/"+shared.Name, "", "the machines at "+name+" share it")
+		}
+	}
+	if shared := p.missingShared(provider); shared != nil && shared.ID != "" {
+		p.change(cluster.Update, "resource", name+"/"+shared.Name, "", "it is missing or damaged")
+	}
+	for _, res := range p.Inventory.Listings[name].Value {
+		if !provider.Hosts && p.stray(provider, res) {
+			p.change(cluster.Remove, "resource", name+"/"+res.Name, res.ID, "it is a leftover of an interrupted run")
+		}
+	}
+}
+
+func (p *preview) showUpdates(m *cluster.Machine) {
+	update := func(reason string, fields ...cluster.FieldChange) {
+		p.change(cluster.Update, "machine", m.Name, describe(m), reason, fields...)
+	}
+	if res, known := p.resourceOf(m); known && res == nil && !m.Offering.Host {
+		p.warning("%s no longer exists at %s; %s", m.Name, m.Provider, p.removalRemedy(m))
+	} else if m.Resource.Power != cluster.Running {
+		update("it is stopped, and will be started")
+	} else if err := p.unreachable(m); err != nil {
+		p.warning("%s is not answering: %v", m.Name, err)
+	}
+	if m.Installed != p.installChecksum() {
+		update("its download and registry settings change in place")
+	}
+	for _, image := range p.Request.Images {
+		if !slices.Contains(m.Images, image.Digest) {
+			update("it lacks the image " + image.Name)
+		}
+	}
+	switch node, known := p.nodeOf(m); {
+	case known && node == nil:
+		p.warning("the Node of %s has been deleted", m.Name)
+	case known && p.differs(m, node):
+		update("its Node changes in place", diff(node.Fields(), node.With(p.nodeSpec(m)).Fields())...)
+	}
+}
+
+func (p *preview) warnOfUnknowns() {
+	for _, provider := range p.State.Providers {
+		if err := p.Inventory.Listings[provider.Spec.Name].Err; err != nil && len(p.Refusals) == 0 {
+			p.warning("what exists at %s is unknown: %v", provider.Spec.Name, err)
+		}
+	}
+	if err := p.Inventory.Kubernetes.Err; err != nil && p.State.Bootstrapped {
+		p.warning("the state of the Nodes is unknown: %v", err)
+	}
+	for _, pool := range p.spec.Pools {
+		if pool.Autoscale != nil {
+			p.warning("pool %s stays at its minimum of %d: this version of skein does not autoscale", pool.Name, pool.Min())
+		}
+	}
+}
+
+func (p *preview) showDestroy() {
+	if p.spec.Protect {
+		p.refusal("%s is protected; to destroy it, first apply its manifest with `protect: false`", p.key())
+	}
+	const reason = "the cluster is destroyed"
+	p.change(cluster.Remove, "cluster", p.key().String(), "with all its data", "it was asked for")
+	for m := range p.machines() {
+		if m.Offering.Host {
+			p.change(cluster.Remove, "machine", m.Name, describe(m), reason+"; the host is reset for reuse")
+		} else {
+			p.change(cluster.Remove, "machine", m.Name, describe(m), reason)
+		}
+	}
+	for _, provider := range p.State.Providers {
+		for _, shared := range slices.Backward(provider.Shared) {
+			p.change(cluster.Remove, "resource", provider.Spec.Name+"/"+shared.Name, "", reason)
+		}
+	}
+}

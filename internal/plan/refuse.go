@@ -1,0 +1,100 @@
+package plan
+
+import (
+	"reflect"
+	"slices"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+)
+
+// refuse lists the requested changes that skein can't make safely.
+func (p *preview) refuse() {
+	if len(p.spec.Balancers) > 0 || p.wanted(manifest.RoleBalancer) > 0 {
+		p.refusal("this version of skein can't build balancers; take them and their pools out of the manifest")
+	}
+	if p.stored == nil {
+		return
+	}
+	if p.stored.Destroy {
+		p.refusal("%s is half destroyed; finish with `skein destroy %[1]s`, then apply again", p.key())
+		return
+	}
+	was := &p.stored.Manifest.Spec
+	if len(p.State.Machines) > 0 {
+		p.refuseClusterChanges(was)
+	}
+	for _, provider := range was.Providers {
+		p.refuseProviderChanges(provider)
+	}
+	for _, pool := range was.Pools {
+		p.refusePoolChanges(pool, was.Protect)
+	}
+	p.refuseShrinking(was)
+}
+
+func (p *preview) fixed(field string, from, to any) {
+	if from != to {
+		p.refusal("%s can't change from %q to %q in a cluster that has machines; put it back, or build a new cluster", field, from, to)
+	}
+}
+
+func (p *preview) refuseClusterChanges(was *manifest.Spec) {
+	from, to := p.stored.Release, p.Request.Release
+	if from.Version != to.Version {
+		p.refusal("this version of skein can't change Kubernetes from %s to %s; set `version: %[1]s`", from.Version, to.Version)
+		return
+	}
+	p.fixed("install.source", from.Source, to.Source)
+	p.fixed("imageRepository", from.ImageRepository, to.ImageRepository)
+	p.fixed("network.mesh", was.Network.Mesh, p.spec.Network.Mesh)
+	p.fixed("network.pods", was.Network.Pods, p.spec.Network.Pods)
+	p.fixed("network.services", was.Network.Services, p.spec.Network.Services)
+}
+
+// refuseProviderChanges lets credentials and lists of hosts change. Other settings
+// have shaped resources that exist.
+func (p *preview) refuseProviderChanges(was manifest.Provider) {
+	record := p.State.Provider(was.Name)
+	i := slices.IndexFunc(p.spec.Providers, func(now manifest.Provider) bool { return now.Name == was.Name })
+	if record == nil || i < 0 {
+		return
+	}
+	now := p.spec.Providers[i]
+	was.Credentials, now.Credentials = nil, nil
+	if was.Type != now.Type || !record.Hosts && !reflect.DeepEqual(flatten(was), flatten(now)) {
+		p.refusal("provider %s can't change while the cluster has resources there; put its settings back, "+
+			"or add a provider under another name", was.Name)
+	}
+}
+
+func (p *preview) refusePoolChanges(was manifest.Pool, protected bool) {
+	now := p.pools[was.Name]
+	if now == nil {
+		if protected {
+			p.refusal("pool %s can't be deleted from a protected cluster; first apply the manifest with the pool and `protect: false`", was.Name)
+		}
+		return
+	}
+	if p.first(func(m *cluster.Machine) bool { return m.Pool == was.Name }) == nil {
+		return
+	}
+	before, _ := was.Memory.Bytes()
+	after, _ := now.Memory.Bytes()
+	if was.Role != now.Role || was.MachineType != now.MachineType || was.CPU != now.CPU || before != after {
+		p.refusal("the role and size of pool %s can't change while it has machines; add a pool under another name instead", was.Name)
+	}
+}
+
+func (p *preview) refuseShrinking(was *manifest.Spec) {
+	have := make(map[string]int)
+	for m := range p.machines() {
+		have[m.Pool]++
+		if pool := p.pools[m.Pool]; pool == nil || have[m.Pool] > pool.Max() || !slices.Contains(pool.Providers, m.Provider) {
+			p.refusal("this version of skein can't remove machines from pool %s; put the pool back as it was", m.Pool)
+		}
+	}
+	if len(p.State.Founders) > 0 && p.wanted(manifest.RoleControl) != len(p.State.Founders) {
+		p.refusal("this version of skein can't change the number of control machines")
+	}
+}

@@ -1,0 +1,201 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"skein/internal/cluster"
+)
+
+const (
+	// maxRunning bounds the steps under way, and so the open connections.
+	maxRunning = 64
+
+	// How long something may take before the user is told to look at it.
+	stepPatience    = 45 * time.Second
+	hostPatience    = 15 * time.Second
+	readingPatience = 30 * time.Second
+	nodePatience    = 3 * time.Minute
+	bootPatience    = 10 * time.Minute
+	pendingPatience = 30 * time.Minute
+)
+
+type waitKey struct{ subject, topic string }
+
+// try plans a step unless its subject is busy or it is backing off.
+func (r *round) try(step cluster.Step) {
+	setback, failed := r.Activity.Setbacks[step.ID()]
+	if failed {
+		r.explain(step, setback)
+		if retry := setback.Last.Add(backoff(setback)); r.Now.Before(retry) {
+			r.wakeAt(retry)
+			return
+		}
+	}
+	switch {
+	case r.busy(step.Subject()):
+	case r.full():
+		r.waitFor(step.Machine, "turn", "waiting for its turn to %s", step)
+	default:
+		r.steps = append(r.steps, step)
+		r.claimed[step.Subject()] = step.Kind.Realm()
+	}
+}
+
+func (r *round) busy(subject string) bool {
+	_, running := r.Activity.Running[subject]
+	return running || r.claimed[subject] != ""
+}
+
+func (r *round) full() bool { return len(r.Activity.Running)+len(r.steps) >= maxRunning }
+
+func backoff(s cluster.Setback) time.Duration {
+	switch {
+	case s.Err == nil:
+		return min(time.Duration(s.Count)*200*time.Millisecond, 2*time.Second)
+	case cluster.IsUserError(s.Err):
+		return time.Minute
+	}
+	return min(250*time.Millisecond<<min(s.Count-1, 8), 15*time.Second)
+}
+
+// hopeless reports whether a step has gone on long enough to need the user.
+func (r *round) hopeless(step cluster.Step, s cluster.Setback) bool {
+	patience := stepPatience
+	switch {
+	case cluster.IsUserError(s.Err):
+		return true
+	case s.Err == nil:
+		patience = pendingPatience
+	case step.Kind == cluster.CheckHost && errors.Is(s.Err, cluster.ErrUnreachable):
+		patience = bootPatience
+	}
+	return s.Count >= 3 && s.Last.Sub(s.First) >= patience
+}
+
+func (r *round) explain(step cluster.Step, s cluster.Setback) {
+	topic := string(step.Kind)
+	switch hopeless := r.hopeless(step, s); {
+	case s.Err == nil && !hopeless:
+		r.moving = true
+		r.waitFor(step.Machine, topic, "%s", s.Note)
+	case s.Err == nil:
+		r.stuck(step.Machine, topic, "could not %s in time: %s", step, s.Note)
+	case !hopeless:
+		r.moving = true
+		r.waitFor(step.Machine, topic, "retrying: could not %s: %v", step, s.Err)
+	case cluster.IsUserError(s.Err):
+		r.stuck(step.Machine, topic, "could not %s: %v", step, s.Err)
+	default:
+		r.stuck(step.Machine, topic, "could not %s, and retrying has not helped: %v; mend the cause and run the command again", step, s.Err)
+	}
+}
+
+// waitFor reports a wait that ends when something else, reported on its own, is done.
+func (r *round) waitFor(subject, topic, format string, args ...any) {
+	r.addWait(subject, topic, fmt.Sprintf(format, args...), false)
+}
+
+// stuck reports a wait that only the user can end.
+func (r *round) stuck(subject, topic, format string, args ...any) {
+	r.addWait(subject, topic, fmt.Sprintf(format, args...), true)
+}
+
+// await reports a wait that should end by itself. Once this run has been
+// waiting for longer than its patience, it is stuck and gives the remedy.
+func (r *round) await(subject, topic string, patience time.Duration, reason, remedy string) {
+	if r.waited(subject, topic, patience) {
+		r.stuck(subject, topic, "%s; %s", reason, remedy)
+		return
+	}
+	r.moving = true
+	r.waitFor(subject, topic, "%s", reason)
+}
+
+// waited reports whether a wait has lasted that long in this run, and otherwise
+// asks to be woken when it has.
+func (r *round) waited(subject, topic string, d time.Duration) bool {
+	end := later(r.since(subject, topic), r.Activity.Began).Add(d)
+	if r.Now.Before(end) {
+		r.wakeAt(end)
+		return false
+	}
+	return true
+}
+
+// awaitReading reports that a source is needed and has not answered.
+func (r *round) awaitReading(subject, what string, err error, remedy string) {
+	switch {
+	case err == nil:
+		r.moving = true
+		r.waitFor(subject, what, "reading %s", what)
+	case cluster.IsUserError(err):
+		r.stuck(subject, what, "could not read %s: %v", what, err)
+	default:
+		r.await(subject, what, readingPatience, fmt.Sprintf("could not read %s: %v", what, err), remedy)
+	}
+}
+
+func (r *round) since(subject, topic string) time.Time {
+	if since, ok := r.lastWaits[waitKey{subject, topic}]; ok {
+		return since
+	}
+	return r.Now
+}
+
+func (r *round) addWait(subject, topic, reason string, stuck bool) {
+	r.waits = append(r.waits, cluster.Wait{Subject: subject, Topic: topic, Reason: reason, Stuck: stuck, Since: r.since(subject, topic)})
+}
+
+func (r *round) wakeAt(t time.Time) {
+	if r.wake.IsZero() || t.Before(r.wake) {
+		r.wake = t
+	}
+}
+
+// report sums the round up in the state.
+func (r *round) report() {
+	report := cluster.Report{Revision: r.Revision}
+	note := func(step cluster.Step, since time.Time) {
+		report.Running = append(report.Running, cluster.Doing{Subject: step.Machine, What: step.String(), Since: since})
+		// Retries of a hopeless step go on, but are no reason to keep the user waiting.
+		if s, ok := r.Activity.Setbacks[step.ID()]; !ok || !r.hopeless(step, s) {
+			r.moving = true
+		}
+	}
+	for _, subject := range slices.Sorted(maps.Keys(r.Activity.Running)) {
+		note(r.Activity.Running[subject].Step, r.Activity.Running[subject].Since)
+	}
+	for _, step := range r.steps {
+		note(step, r.Now)
+	}
+	stuck, seen := false, make(map[waitKey]bool)
+	for _, w := range r.waits {
+		if key := (waitKey{w.Subject, w.Topic}); !seen[key] {
+			seen[key], stuck = true, stuck || w.Stuck
+			report.Waits = append(report.Waits, w)
+		}
+	}
+
+	switch {
+	case stuck && !r.moving:
+		report.Outcome = cluster.Blocked
+	case len(report.Waits)+len(report.Running) > 0:
+		report.Outcome = cluster.Working
+	case r.Request.Destroy:
+		report.Outcome = cluster.Destroyed
+	default:
+		report.Outcome = cluster.Settled
+	}
+	r.State.Report = report
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,157 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"skein/internal/cluster"
+	"skein/internal/provider"
+	"skein/internal/state"
+)
+
+// timeout bounds one attempt at a step.
+func timeout(kind cluster.StepKind) time.Duration {
+	switch kind {
+	case cluster.CreateShared, cluster.CheckHost, cluster.Install, cluster.LoadImage:
+		return 30 * time.Minute // these download, or wait for a first boot
+	}
+	return 5 * time.Minute
+}
+
+// executor carries out one step. It chooses nothing.
+type executor struct {
+	world  World
+	lease  *state.Lease
+	scope  *Scope
+	step   cluster.Step
+	result cluster.Result
+}
+
+func (x *executor) run(ctx context.Context) cluster.Result {
+	x.result.Step = x.step
+	if x.result.Err = x.lease.Check(ctx); x.result.Err == nil {
+		x.result.Err = x.act(ctx)
+	}
+	return x.result
+}
+
+// act has had the lease checked for its first effect. Later ones go through then.
+func (x *executor) act(ctx context.Context) (err error) {
+	step := x.step
+	if step.Kind.Realm() == cluster.AtProvider {
+		return x.atProvider(ctx)
+	}
+	if step.Kind == cluster.MakeKeys {
+		secrets, err := x.world.NewSecrets()
+		if err != nil {
+			return err
+		}
+		return x.lease.SaveSecrets(ctx, secrets)
+	}
+
+	m := *x.scope.State.Machine(step.Machine)
+	host := x.world.Host(x.scope, m)
+	switch step.Kind {
+	case cluster.CheckHost:
+		facts, pins, err := host.Check(ctx)
+		x.result.Facts, x.result.Pins = &facts, pins
+		return ownHostError(m, err)
+	case cluster.Install:
+		x.result.PublicKey, err = host.Install(ctx)
+		return err
+	case cluster.Connect:
+		return host.Connect(ctx, step.Mesh)
+	case cluster.CheckLinks:
+		return host.CheckLinks(ctx, step.Mesh, step.Peers)
+	case cluster.LoadImage:
+		return host.LoadImage(ctx, step.Image)
+	case cluster.Found:
+		return host.Found(ctx, step.Node)
+	case cluster.Bootstrap:
+		return host.Bootstrap(ctx)
+	case cluster.Join:
+		return x.join(ctx, m, host)
+	case cluster.UpdateNode:
+		return x.world.Kubernetes(x.scope).EnsureNode(ctx, m, step.Node)
+	case cluster.ResetHost:
+		return ownHostError(m, host.Reset(ctx))
+	}
+	return fmt.Errorf("no way to %s", step.Kind)
+}
+
+// then runs effects in order, each only while the lease is still held.
+func (x *executor) then(ctx context.Context, effects ...func() error) error {
+	for _, effect := range effects {
+		if err := x.lease.Check(ctx); err != nil {
+			return err
+		}
+		if err := effect(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// join creates the Node before the kubelet does, so that it has from its first
+// moment even the labels that a kubelet may not give itself.
+func (x *executor) join(ctx context.Context, m cluster.Machine, host Host) error {
+	api := x.world.Kubernetes(x.scope)
+	var token string
+	err := x.then(ctx,
+		func() error { return api.EnsureNode(ctx, m, x.step.Node) },
+		func() (err error) { token, err = api.CreateToken(ctx, m.Name); return err },
+		func() error { return host.Join(ctx, x.step.Node, token) },
+	)
+	if token != "" {
+		// A token that is left behind expires within minutes.
+		_ = x.then(ctx, func() error { return api.DeleteToken(ctx, token) })
+	}
+	return err
+}
+
+// ownHostError gives up at once on a host of the user's that doesn't answer. A
+// new machine may still be booting, but that host was said to be running.
+func ownHostError(m cluster.Machine, err error) error {
+	if m.Offering.Host && errors.Is(err, cluster.ErrUnreachable) && !cluster.IsUserError(err) {
+		return cluster.NeedsUser(err, "check that the host is up, its address and port in the manifest, and any firewall on the way")
+	}
+	return err
+}
+
+func (x *executor) providerName() string {
+	if m := x.scope.State.Machine(x.step.Machine); m != nil {
+		return m.Provider
+	}
+	return x.step.Provider
+}
+
+func (x *executor) atProvider(ctx context.Context) error {
+	step, name := x.step, x.providerName()
+	p, err := x.world.Provider(x.scope, *x.scope.State.Provider(name))
+	if err != nil {
+		return err
+	}
+	var progress provider.Progress
+	switch m := x.scope.State.Machine(step.Machine); step.Kind {
+	case cluster.CreateShared:
+		progress, err = p.Ensure(ctx, provider.Spec{Kind: cluster.SharedResource, Name: step.Resource.Name, Checkpoint: step.Checkpoint})
+	case cluster.CreateMachine:
+		progress, err = p.Ensure(ctx, provider.Spec{
+			Kind: cluster.MachineResource, Name: m.Name, Checkpoint: step.Checkpoint,
+			Offering: m.Offering, SSHKey: x.scope.Secrets.SSHPublicKey,
+		})
+	case cluster.StartMachine:
+		err = p.Restart(ctx, m.Resource)
+	case cluster.DeleteMachine: // by name, which takes its twins and its halves too
+		progress, err = p.Delete(ctx, cluster.Resource{Kind: cluster.MachineResource, Name: m.Name})
+	default:
+		progress, err = p.Delete(ctx, step.Resource)
+	}
+	x.result.Pending, x.result.Checkpoint, x.result.Resource = progress.Pending, progress.Checkpoint, progress.Resource
+	if progress.Pending {
+		x.result.Note = fmt.Sprintf("waiting for %s to %s", name, step)
+	}
+	return err
+}

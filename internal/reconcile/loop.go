@@ -1,0 +1,275 @@
+// Package reconcile runs a cluster's loop: observe, plan, save, execute.
+//
+// It decides nothing. It saves each decision before acting on it, checks its
+// lease before every effect, and keeps nothing that matters in memory, so that
+// recovery from a crash is simply the next round. The clock, the scheduling of
+// work and the world are given to it: the same loop runs in a simulation.
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"sync"
+	"time"
+
+	"skein/internal/cluster"
+	"skein/internal/plan"
+	"skein/internal/state"
+)
+
+// pollInterval is how often the loop looks for a new request.
+const pollInterval = 250 * time.Millisecond
+
+// Config is what a loop needs.
+type Config struct {
+	Key   cluster.Key
+	Store *state.Store
+	Lease *state.Lease
+	World World
+	// TakeOver acts on hosts that another copy of the state changed last.
+	TakeOver bool
+	// Saved, if set, is called with each decision once it is in the store.
+	Saved func(state.Record, []cluster.Event)
+
+	// These default to the real clock, goroutines and planner.
+	Now  func() time.Time
+	Go   func(func())
+	Plan func(plan.Input) plan.Output
+}
+
+// Loop takes one cluster toward its request, for as long as it holds the lease.
+type Loop struct {
+	Config
+	record    state.Record
+	secrets   *cluster.Secrets
+	observer  *observer
+	activity  cluster.Activity
+	results   []cluster.Result
+	cancels   map[string]context.CancelFunc // by subject
+	replan    bool
+	replanAt  time.Time
+	tasks     sync.WaitGroup
+	forgotten bool
+
+	// Tasks hand their results to the loop's goroutine through the inbox.
+	mu    sync.Mutex
+	inbox []func()
+	mail  chan struct{}
+}
+
+// New returns a loop that has done nothing yet.
+func New(c Config) *Loop {
+	if c.Now == nil {
+		c.Now = time.Now
+	}
+	if c.Go == nil {
+		c.Go = func(task func()) { go task() }
+	}
+	if c.Plan == nil {
+		c.Plan = plan.Next
+	}
+	return &Loop{
+		Config: c, observer: newObserver(), cancels: make(map[string]context.CancelFunc), mail: make(chan struct{}, 1),
+		activity: cluster.Activity{
+			Running: make(map[string]cluster.RunningStep), Ended: make(map[cluster.Touch]time.Time), Changed: make(map[string]time.Time),
+		},
+	}
+}
+
+// Record returns the cluster as the loop last saved it.
+func (l *Loop) Record() state.Record { return l.record }
+
+// Run turns the loop until done accepts the cluster's record, the cluster is
+// gone or ctx ends. No step is left running when it returns.
+func (l *Loop) Run(ctx context.Context, done func(state.Record) bool) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer l.tasks.Wait()
+	defer cancel()
+	for {
+		next, err := l.Turn(ctx)
+		switch {
+		case err == nil && (l.forgotten || done(l.record)):
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case err != nil:
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-l.mail:
+		case <-time.After(min(next.Sub(l.Now()), pollInterval)):
+		}
+	}
+}
+
+// Turn runs one round without waiting for anything, and returns the latest time
+// for the next. The next is also due whenever a task ends.
+func (l *Loop) Turn(ctx context.Context) (next time.Time, err error) {
+	if err := l.Lease.Check(ctx); err != nil {
+		return next, err
+	}
+	l.readInbox()
+	if err := l.load(ctx); err != nil {
+		return next, err
+	}
+	if l.replan || !l.replanAt.IsZero() && !l.Now().Before(l.replanAt) {
+		if err := l.decide(ctx); err != nil {
+			return next, err
+		}
+	}
+	if l.record.State.Report.Outcome == cluster.Destroyed {
+		err := l.Lease.Forget(ctx, l.record.Revision)
+		if l.forgotten = err == nil; errors.Is(err, state.ErrStale) {
+			err = nil // the next round takes up the new request
+		}
+		return l.Now(), err
+	}
+	next = l.observe(ctx)
+	if !l.replanAt.IsZero() && l.replanAt.Before(next) {
+		next = l.replanAt
+	}
+	return next, nil
+}
+
+// load takes up a new request, and the secrets once they exist.
+func (l *Loop) load(ctx context.Context) error {
+	revision, err := l.Store.Revision(ctx, l.Key)
+	if err != nil {
+		return err
+	}
+	if revision != l.record.Revision {
+		stored, err := l.Store.Get(ctx, l.Key)
+		if err != nil {
+			return err
+		}
+		if l.record.Revision == 0 {
+			if outcome := stored.State.Report.Outcome; outcome != "" && outcome != cluster.Settled {
+				l.activity.Unsure = l.Now()
+			}
+		} else {
+			stored.State = l.record.State
+		}
+		// A new request may have mended what failed, and changed what providers say.
+		l.record, l.replan = stored, true
+		l.activity.Began, l.activity.Setbacks = l.Now(), make(map[cluster.StepID]cluster.Setback)
+		l.observer.forgetProviders()
+	}
+	if l.secrets == nil && l.replan {
+		l.secrets, err = l.Store.Secrets(ctx, l.Key)
+	}
+	return err
+}
+
+func (l *Loop) decide(ctx context.Context) error {
+	out := l.Plan(plan.Input{
+		Now: l.Now(), Request: l.record.Request, Revision: l.record.Revision, State: l.record.State,
+		HasKeys: l.secrets != nil, Inventory: l.observer.inventory, Activity: l.activity, Results: l.results,
+	})
+	l.results, l.replan, l.replanAt = nil, false, out.Wake
+	if len(out.Events) > 0 || !reflect.DeepEqual(out.State, l.record.State) {
+		if err := l.Lease.Save(ctx, out.State, out.Events); err != nil {
+			return fmt.Errorf("save the progress of %s: %w", l.Key, err)
+		}
+		l.record.State = out.State
+		if l.Saved != nil {
+			l.Saved(l.record, out.Events)
+		}
+	}
+	for _, subject := range out.Abort {
+		l.cancels[subject]()
+	}
+	scope := l.scope()
+	for _, step := range out.Steps {
+		l.start(ctx, scope, step)
+	}
+	return nil
+}
+
+func (l *Loop) scope() *Scope {
+	return &Scope{Request: l.record.Request, State: l.record.State, Secrets: l.secrets, Authority: authority{l.Lease, l.TakeOver}}
+}
+
+func (l *Loop) start(ctx context.Context, scope *Scope, step cluster.Step) {
+	began := l.Now()
+	ctx, cancel := context.WithTimeout(ctx, timeout(step.Kind))
+	l.activity.Running[step.Subject()], l.cancels[step.Subject()] = cluster.RunningStep{Step: step, Since: began}, cancel
+	x := &executor{world: l.World, lease: l.Lease, scope: scope, step: step}
+	l.spawn(func() func() {
+		defer cancel()
+		result := x.run(ctx)
+		result.Began, result.Ended = began, l.Now()
+		return func() { l.finish(result, x.providerName()) }
+	})
+}
+
+// finish notes the end of a step, and outdates the readings that it affects.
+func (l *Loop) finish(res cluster.Result, provider string) {
+	step, a := res.Step, &l.activity
+	delete(a.Running, step.Subject())
+	delete(l.cancels, step.Subject())
+	a.Ended[cluster.Touch{Subject: step.Subject(), Realm: step.Kind.Realm()}] = res.Ended
+	if step.Kind.Realm() == cluster.AtProvider {
+		a.Changed[provider] = res.Ended
+	}
+	l.observer.outdate(res, provider)
+
+	setback, had := a.Setbacks[step.ID()]
+	if res.Err == nil && !res.Pending {
+		delete(a.Setbacks, step.ID())
+	} else {
+		if !had || (setback.Err == nil) != (res.Err == nil) {
+			setback = cluster.Setback{First: res.Began}
+		}
+		setback.Count, setback.Last, setback.Err, setback.Note = setback.Count+1, res.Ended, res.Err, res.Note
+		a.Setbacks[step.ID()] = setback
+	}
+	if step.Kind == cluster.ResetHost && res.Err == nil { // the name may be used again
+		maps.DeleteFunc(a.Setbacks, func(id cluster.StepID, _ cluster.Setback) bool { return id.Subject == step.Machine })
+	}
+	l.results = append(l.results, res)
+}
+
+// spawn runs a task elsewhere, and then what it returns on the loop's goroutine.
+func (l *Loop) spawn(task func() func()) {
+	l.tasks.Add(1)
+	l.Go(func() {
+		defer l.tasks.Done()
+		then := task()
+		l.mu.Lock()
+		l.inbox = append(l.inbox, then)
+		l.mu.Unlock()
+		select {
+		case l.mail <- struct{}{}:
+		default:
+		}
+	})
+}
+
+func (l *Loop) readInbox() {
+	l.mu.Lock()
+	inbox := l.inbox
+	l.inbox = nil
+	l.mu.Unlock()
+	for _, then := range inbox {
+		then()
+		l.replan = true
+	}
+}
+
+type authority struct {
+	*state.Lease
+	takeOver bool
+}
+
+func (a authority) Supersedes(ctx context.Context, recorded cluster.Fence) (bool, error) {
+	issued, err := a.Issued(ctx, recorded)
+	if issued && recorded.Epoch > a.Fence().Epoch {
+		return false, cluster.ErrLeaseLost
+	}
+	return issued || a.takeOver, err
+}

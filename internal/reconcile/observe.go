@@ -1,0 +1,233 @@
+package reconcile
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"skein/internal/cluster"
+)
+
+// How often sources are read while nothing outdates them.
+const (
+	eagerInterval   = 100 * time.Millisecond // something is expected any moment
+	retryInterval   = time.Second
+	listingInterval = 2 * time.Second
+	hostInterval    = 10 * time.Second
+	catalogInterval = 10 * time.Minute
+
+	readTimeout = 30 * time.Second
+)
+
+// source is one thing that is read on its own, so that a slow one holds up no other.
+type source struct {
+	id       string
+	interval time.Duration
+	// read returns how to enter what it saw, which began at that time, in an inventory.
+	read func(ctx context.Context, began time.Time) (enter func(*cluster.Inventory), err error)
+}
+
+func newSource[T any](id string, interval time.Duration, read func(context.Context) (T, error), enter func(*cluster.Inventory, cluster.Reading[T])) source {
+	return source{id, interval, func(ctx context.Context, began time.Time) (func(*cluster.Inventory), error) {
+		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		reading := cluster.Reading[T]{Began: began}
+		if value, err := read(ctx); err != nil {
+			reading.Err = err
+		} else {
+			reading.Value = value
+		}
+		return func(inv *cluster.Inventory) { enter(inv, reading) }, reading.Err
+	}}
+}
+
+// sources lists what there is to read of a cluster as it stands.
+func sources(w World, s *Scope) []source {
+	var all []source
+	if !s.Request.Destroy {
+		for _, spec := range s.Request.Manifest.Spec.Providers {
+			all = append(all, catalogSource(w, s, cluster.Provider{Spec: spec, Dir: s.Request.Dir}))
+		}
+	}
+	for _, p := range s.State.Providers {
+		all = append(all, listingSource(w, s, p))
+	}
+	serving, expecting := s.State.Bootstrapped, !s.State.Usable
+	for _, m := range s.State.Machines {
+		serving = serving || m.IsControl() && m.Started
+		expecting = expecting || m.Started && m.Phase != cluster.Ready
+		if m.Facts != nil && m.Resource.Power != cluster.Stopped {
+			all = append(all, newSource("host/"+m.Name, hostInterval,
+				func(ctx context.Context) (cluster.Host, error) { return w.Host(s, m).Read(ctx) },
+				func(inv *cluster.Inventory, r cluster.Reading[cluster.Host]) { inv.Hosts[m.Name] = r }))
+		}
+	}
+	if serving && !s.Request.Destroy {
+		interval := retryInterval
+		if expecting {
+			interval = eagerInterval
+		}
+		all = append(all, newSource("kubernetes", interval, w.Kubernetes(s).Read,
+			func(inv *cluster.Inventory, r cluster.Reading[cluster.Kubernetes]) { inv.Kubernetes = r }))
+	}
+	return all
+}
+
+func catalogSource(w World, s *Scope, p cluster.Provider) source {
+	return newSource("provider/catalog/"+p.Spec.Name, catalogInterval,
+		func(ctx context.Context) (cluster.Catalog, error) {
+			opened, err := w.Provider(s, p)
+			if err != nil {
+				return cluster.Catalog{}, err
+			}
+			return opened.Catalog(ctx)
+		},
+		func(inv *cluster.Inventory, r cluster.Reading[cluster.Catalog]) { inv.Catalogs[p.Spec.Name] = r })
+}
+
+func listingSource(w World, s *Scope, p cluster.Provider) source {
+	return newSource("provider/listing/"+p.Spec.Name, listingInterval,
+		func(ctx context.Context) ([]cluster.Resource, error) {
+			opened, err := w.Provider(s, p)
+			if err != nil {
+				return nil, err
+			}
+			return opened.List(ctx)
+		},
+		func(inv *cluster.Inventory, r cluster.Reading[[]cluster.Resource]) { inv.Listings[p.Spec.Name] = r })
+}
+
+func newInventory() cluster.Inventory {
+	return cluster.Inventory{
+		Catalogs: make(map[string]cluster.Reading[cluster.Catalog]),
+		Listings: make(map[string]cluster.Reading[[]cluster.Resource]),
+		Hosts:    make(map[string]cluster.Reading[cluster.Host]),
+	}
+}
+
+// Observe reads every source of a cluster once. It changes nothing and needs no lease.
+func Observe(ctx context.Context, w World, s *Scope) cluster.Inventory {
+	inventory := newInventory()
+	var mu sync.Mutex
+	var readers sync.WaitGroup
+	for _, src := range sources(w, s) {
+		readers.Go(func() {
+			enter, _ := src.read(ctx, time.Now()) // the reading holds the error
+			mu.Lock()
+			defer mu.Unlock()
+			enter(&inventory)
+		})
+	}
+	readers.Wait()
+	return inventory
+}
+
+// observer keeps an inventory current.
+type observer struct {
+	inventory cluster.Inventory
+	polls     map[string]*poll
+}
+
+// poll is the schedule of one source.
+type poll struct {
+	reading, failed, outdated bool
+	ended                     time.Time
+	took                      time.Duration
+}
+
+func newObserver() *observer {
+	return &observer{inventory: newInventory(), polls: make(map[string]*poll)}
+}
+
+func (p *poll) due(interval time.Duration) time.Time {
+	switch {
+	case p.outdated && !p.failed:
+		return p.ended
+	case p.failed:
+		return p.ended.Add(min(interval, retryInterval))
+	}
+	// A source that is slow to read is given a rest of as long.
+	return p.ended.Add(max(interval, min(p.took, readTimeout)))
+}
+
+// outdate has the sources that a step affected read again.
+func (o *observer) outdate(res cluster.Result, provider string) {
+	var ids []string
+	switch res.Step.Kind.Realm() {
+	case cluster.AtProvider:
+		ids = []string{"provider/listing/" + provider}
+	case cluster.InKubernetes:
+		ids = []string{"kubernetes"}
+	}
+	if res.Err != nil {
+		ids = append(ids, "host/"+res.Step.Machine)
+	}
+	for _, id := range ids {
+		if p := o.polls[id]; p != nil {
+			p.outdated = true
+		}
+	}
+}
+
+// forgetProviders drops what providers said under earlier settings, and the
+// answers that are still on their way.
+func (o *observer) forgetProviders() {
+	clear(o.inventory.Catalogs)
+	clear(o.inventory.Listings)
+	maps.DeleteFunc(o.polls, func(id string, _ *poll) bool { return strings.HasPrefix(id, "provider/") })
+}
+
+// observe starts the readings that are due, and returns when the next one is.
+func (l *Loop) observe(ctx context.Context) time.Time {
+	o, now := l.observer, l.Now()
+	next := now.Add(hostInterval)
+	all := sources(l.World, l.scope())
+	for _, src := range all {
+		p := o.polls[src.id]
+		if p == nil {
+			p = &poll{}
+			o.polls[src.id] = p
+		}
+		if p.reading {
+			continue
+		}
+		if due := p.due(src.interval); due.After(now) {
+			next = slices.MinFunc([]time.Time{next, due}, time.Time.Compare)
+			continue
+		}
+		p.reading, p.outdated = true, false
+		l.spawn(func() func() {
+			began := l.Now()
+			enter, err := src.read(ctx, began)
+			ended := l.Now()
+			return func() {
+				if o.polls[src.id] == p {
+					p.reading, p.failed, p.ended, p.took = false, err != nil, ended, ended.Sub(began)
+					enter(&o.inventory)
+				}
+			}
+		})
+	}
+	o.keepOnly(all)
+	return next
+}
+
+// keepOnly forgets the sources that no longer exist, whose names may be used again.
+func (o *observer) keepOnly(all []source) {
+	if len(o.polls) == len(all) {
+		return
+	}
+	live := make(map[string]bool, len(all))
+	for _, src := range all {
+		live[src.id] = true
+	}
+	maps.DeleteFunc(o.polls, func(id string, _ *poll) bool { return !live[id] })
+	maps.DeleteFunc(o.inventory.Hosts, func(name string, _ cluster.Reading[cluster.Host]) bool { return !live["host/"+name] })
+	maps.DeleteFunc(o.inventory.Listings, func(name string, _ cluster.Reading[[]cluster.Resource]) bool { return !live["provider/listing/"+name] })
+	if !live["kubernetes"] {
+		o.inventory.Kubernetes = cluster.Reading[cluster.Kubernetes]{}
+	}
+}

@@ -1,0 +1,69 @@
+package reconcile
+
+import (
+	"context"
+
+	"skein/internal/cluster"
+	"skein/internal/provider"
+)
+
+// World is everything outside skein. Its methods do no I/O: they return handles
+// whose methods do, and which may all be called at once.
+type World interface {
+	Provider(s *Scope, p cluster.Provider) (provider.Provider, error)
+	Host(s *Scope, m cluster.Machine) Host
+	Kubernetes(s *Scope) Kubernetes
+	NewSecrets() (cluster.Secrets, error)
+}
+
+// Scope is a cluster as one round saw it. No one may change it.
+type Scope struct {
+	Request cluster.Request
+	State   cluster.State
+	// Secrets are nil until they have been made.
+	Secrets *cluster.Secrets
+	// Authority is nil for a caller that only reads.
+	Authority Authority
+}
+
+// Authority is the right to change a cluster's machines.
+type Authority interface {
+	// Fence is what a host records when it is changed.
+	Fence() cluster.Fence
+	// Supersedes reports whether a host that last recorded a fence may be changed.
+	Supersedes(ctx context.Context, recorded cluster.Fence) (bool, error)
+}
+
+// Host is one machine, reached by logging in to it. Every method that changes it
+// first makes sure that it is this cluster's, and may be repeated after being
+// cut off at any point.
+type Host interface {
+	Read(ctx context.Context) (cluster.Host, error)
+	// Check makes first contact, and refuses a host that can't be used. It changes nothing.
+	Check(ctx context.Context) (cluster.Facts, cluster.Pins, error)
+	// Install claims the host, installs its programs and returns its WireGuard public key.
+	Install(ctx context.Context) (publicKey string, err error)
+	// Connect configures the mesh, the pod network and the API proxy.
+	Connect(ctx context.Context, mesh *cluster.Mesh) error
+	// CheckLinks sends full-size packets to peers, and names those that don't answer.
+	CheckLinks(ctx context.Context, mesh *cluster.Mesh, peers []cluster.Peer) error
+	LoadImage(ctx context.Context, image cluster.Image) error
+	// Found starts a new etcd with the state's founders, and the control plane.
+	Found(ctx context.Context, node cluster.NodeSpec) error
+	// Bootstrap gives a running control plane its configuration and add-ons.
+	Bootstrap(ctx context.Context) error
+	// Join makes a worker a node.
+	Join(ctx context.Context, node cluster.NodeSpec, token string) error
+	// Reset undoes all of the above. It leaves alone a host that isn't this cluster's.
+	Reset(ctx context.Context) error
+}
+
+// Kubernetes is the cluster's API.
+type Kubernetes interface {
+	Read(ctx context.Context) (cluster.Kubernetes, error)
+	// EnsureNode creates a machine's Node, or replaces skein's part of it.
+	EnsureNode(ctx context.Context, m cluster.Machine, spec cluster.NodeSpec) error
+	// CreateToken returns a short-lived token with which one machine can join.
+	CreateToken(ctx context.Context, machine string) (string, error)
+	DeleteToken(ctx context.Context, token string) error
+}
