@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"fmt"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"skein/internal/cluster"
+	"skein/internal/service"
+)
+
+// foldAbove is the longest run of like machines that is shown whole.
+const foldAbove = 6
+
+var signs = map[cluster.Action]struct {
+	text  string
+	style style
+}{
+	cluster.Add:    {"+", green},
+	cluster.Update: {"~", yellow},
+	cluster.Remove: {"-", red},
+}
+
+// printPlan writes a plan as a diff, with each reason as a comment above the
+// changes that it explains.
+func printPlan(s *stream, plan service.Plan, full bool) {
+	for i, c := range plan.Clusters {
+		if i > 0 {
+			s.printf("\n")
+		}
+		printClusterPlan(s, c, full)
+	}
+	if len(plan.LeftOut) > 0 {
+		var names []string
+		for _, key := range plan.LeftOut {
+			names = append(names, clean(key.String()))
+		}
+		s.printf("\nNot in the manifest, and left alone: %s. To destroy what is left out, add --prune.\n", strings.Join(names, ", "))
+	}
+}
+
+func printClusterPlan(s *stream, c service.ClusterPlan, full bool) {
+	s.printf("%s\n", s.paint(bold, "Cluster "+clean(c.String())+": "+summarize(c)))
+	nameWidth := 0
+	for _, change := range c.Changes {
+		nameWidth = max(nameWidth, min(40, displayWidth(changeName(change))))
+	}
+	for rest, reason := c.Changes, ""; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && alike(rest[0], rest[n]) {
+			n++
+		}
+		if rest[0].Reason != reason || len(rest) == len(c.Changes) {
+			s.printf("\n")
+			if reason = rest[0].Reason; reason != "" {
+				s.printf("  %s\n", s.paint(faint, "# "+cleanLines(reason, "  # ")))
+			}
+		}
+		printRun(s, rest[:n], nameWidth, full)
+		rest = rest[n:]
+	}
+	if len(c.Changes) > 0 {
+		s.printf("\n")
+	}
+	for _, warning := range c.Warnings {
+		s.printf("%s %s\n", s.paint(yellow, "Warning:"), cleanLines(warning, "  "))
+	}
+	if len(c.Refusals) == 0 {
+		s.printf("Cost: %s\n", describeCost(c.Cost))
+	}
+}
+
+func summarize(c service.ClusterPlan) string {
+	tally := map[cluster.Action]int{}
+	for _, change := range c.Changes {
+		tally[change.Action]++
+	}
+	var parts []string
+	for _, action := range []cluster.Action{cluster.Add, cluster.Update, cluster.Remove} {
+		if tally[action] > 0 {
+			parts = append(parts, fmt.Sprintf("%d to %s", tally[action], action))
+		}
+	}
+	switch {
+	case len(c.Refusals) > 0:
+		return "refused"
+	case c.Request.Destroy:
+		return "will be destroyed, with all its data"
+	case len(parts) == 0:
+		return "no changes"
+	default:
+		return strings.Join(parts, ", ")
+	}
+}
+
+func describeCost(cost cluster.Cost) string {
+	if cost.Unpriced > 0 {
+		return "unknown, for lack of a price for " + count(cost.Unpriced, "billed machine")
+	}
+	return "nothing is billed"
+}
+
+func changeName(c cluster.Change) string { return clean(c.Kind + " " + c.Name) }
+
+var address = regexp.MustCompile(`\d+\.\d+\.\d+\.\d+`)
+
+// alike reports whether two changes of machines differ only in names and addresses.
+func alike(a, b cluster.Change) bool {
+	shape := func(c cluster.Change) string {
+		return address.ReplaceAllString(strings.ReplaceAll(c.Detail, c.Name, ""), "")
+	}
+	return a.Kind == "machine" && b.Kind == a.Kind && a.Action == b.Action && a.Reason == b.Reason &&
+		shape(a) == shape(b) && reflect.DeepEqual(a.Fields, b.Fields)
+}
+
+// printRun writes like changes. Of a long run it shows both ends.
+func printRun(s *stream, run []cluster.Change, nameWidth int, full bool) {
+	const head = 2
+	sign := signs[run[0].Action]
+	for i, c := range run {
+		if !full && len(run) > foldAbove && i >= head && i < len(run)-1 {
+			if i == head {
+				s.printf("  %s\n", s.paint(sign.style, fmt.Sprintf("%s ... %d more like these (--full lists them)", sign.text, len(run)-head-1)))
+			}
+			continue
+		}
+		if c.Detail == "" {
+			s.printf("  %s\n", s.paint(sign.style, sign.text+" "+changeName(c)))
+		} else {
+			s.printf("  %s  %s\n", s.paint(sign.style, sign.text+" "+pad(changeName(c), nameWidth)), clean(c.Detail))
+		}
+		for _, f := range c.Fields {
+			printField(s, f)
+		}
+	}
+}
+
+func printField(s *stream, f cluster.FieldChange) {
+	value := func(v string) string {
+		if v == "" || v != strings.TrimSpace(v) || v != clean(v) {
+			return strconv.Quote(v)
+		}
+		return v
+	}
+	if f.From != nil {
+		s.printf("      %s\n", s.paint(red, "- "+clean(f.Field)+": "+value(*f.From)))
+	}
+	if f.To != nil {
+		s.printf("      %s\n", s.paint(green, "+ "+clean(f.Field)+": "+value(*f.To)))
+	}
+	if f.From == nil && f.To == nil {
+		s.printf("      %s\n", s.paint(yellow, "~ "+clean(f.Field)))
+	}
+}

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+	"skein/internal/service"
+)
+
+// format is the value of --output.
+type format struct{ json bool }
+
+func (f *format) Type() string { return "FORMAT" }
+
+func (f *format) String() string {
+	if f.json {
+		return "json"
+	}
+	return "text"
+}
+
+func (f *format) Set(s string) error {
+	if s != "text" && s != "json" {
+		return errors.New("use text or json")
+	}
+	f.json = s == "json"
+	return nil
+}
+
+func (f *format) addFlag(cmd *cobra.Command) {
+	cmd.Flags().VarP(f, "output", "o", "text or json")
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// timeout is the value of --timeout. Zero means no limit.
+type timeout time.Duration
+
+func (t *timeout) Type() string { return "DURATION" }
+
+func (t *timeout) String() string {
+	if *t == 0 {
+		return ""
+	}
+	return time.Duration(*t).String()
+}
+
+func (t *timeout) Set(s string) error {
+	d, err := time.ParseDuration(s)
+	if err != nil || d < 0 {
+		return errors.New("use a duration such as 90s or 15m, or 0 for no limit")
+	}
+	*t = timeout(d)
+	return nil
+}
+
+func (t *timeout) addFlag(cmd *cobra.Command) {
+	cmd.Flags().Var(t, "timeout", "give up after this long, such as 15m (default: no limit)")
+}
+
+func (t *timeout) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if *t == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, time.Duration(*t), fmt.Errorf("timed out after %s", t))
+}
+
+func (a *app) addProjectFlag(cmd *cobra.Command, usage string) {
+	cmd.Flags().StringVarP(&a.project, "project", "p", "", usage)
+	_ = cmd.RegisterFlagCompletionFunc("project", a.completeProjects)
+}
+
+// onCluster finishes a command whose first argument names a cluster. Run gets the
+// arguments after it.
+func (a *app) onCluster(cmd *cobra.Command, run func(ctx context.Context, api service.API, key cluster.Key, args []string) error) *cobra.Command {
+	a.addProjectFlag(cmd, "the cluster's `PROJECT`; or write PROJECT/CLUSTER (default \""+manifest.DefaultProject+"\")")
+	if cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = byPosition(a.completeClusters)
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		key, err := a.key(args[0])
+		if err != nil {
+			return err
+		}
+		api, err := a.api(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), api, key, args[1:])
+	}
+	return cmd
+}
+
+// key reads NAME or PROJECT/NAME.
+func (a *app) key(arg string) (cluster.Key, error) {
+	project, name, qualified := strings.Cut(arg, "/")
+	switch {
+	case !qualified && a.project == "":
+		project, name = manifest.DefaultProject, arg
+	case !qualified:
+		project, name = a.project, arg
+	case a.project != "" && a.project != project:
+		return cluster.Key{}, fmt.Errorf("%q is not in project %q, which --project names; give the project once", arg, a.project)
+	}
+	if project == "" || name == "" || strings.Contains(name, "/") {
+		return cluster.Key{}, fmt.Errorf("%q is not a cluster's name; write NAME or PROJECT/NAME", arg)
+	}
+	return cluster.Key{Project: project, Name: name}, nil
+}
