@@ -17,7 +17,7 @@ export PATH=$PATH:/usr/sbin:/sbin
 
 # Debian 12's programs run on every system that skein supports.
 suite=bookworm
-host_packages=containerd,runc,containernetworking-plugins,haproxy,wireguard-tools,wireguard-go,nftables,iptables,conntrack,iproute2,iputils-ping
+host_packages=containerd,runc,containernetworking-plugins,haproxy,wireguard-tools,wireguard-go,nftables,iptables,conntrack,iproute2,iputils-ping,curl
 
 say() { echo "bundle: $*" >&2; }
 fail() { say "$@"; exit 1; }
@@ -59,10 +59,11 @@ install_packages() {
     apt-get install -y -qq -o DPkg::Lock::Timeout=300 --no-install-recommends --no-remove "${missing[@]}" >/dev/null
 }
 
+# The packages are kept too: tests serve them to hosts that install by apt.
 unpack_debian() {
   say "unpacking the hosts' programs from Debian $suite"
   as_root rm -rf --one-file-system "$SKEIN_CACHE/debian"
-  as_root mmdebstrap --quiet --variant=extract --include="$host_packages" "$suite" "$SKEIN_CACHE/debian"
+  as_root mmdebstrap --quiet --variant=extract --skip=essential/unlink,cleanup/apt/cache --include="$host_packages" "$suite" "$SKEIN_CACHE/debian"
 }
 
 # build_tools MODULE PACKAGE...

@@ -19,12 +19,13 @@ func fromOfficial(ctx context.Context, sh host.Shell, spec Spec, network access)
 	if err != nil {
 		return err
 	}
-	r := runtime{facts: spec.Facts, access: network, containerd: release.Containerd, programs: officialID(release)}
-	list, err := sh.Run(ctx, downloadScript(spec, network, release))
+	out, err := sh.Run(ctx, downloadScript(spec, network, release))
 	if err != nil {
 		return err
 	}
-	names, err := bundle.ParseImages(list)
+	containerd, list, _ := strings.Cut(string(out), "\n")
+	r := runtime{facts: spec.Facts, access: network, containerd: containerd, programs: officialID(release)}
+	names, err := bundle.ParseImages([]byte(list))
 	if err != nil {
 		return err
 	}
@@ -48,8 +49,8 @@ func officialID(release bundle.Official) string {
 	return digest(names)
 }
 
-// downloadScript installs the programs unless they are there, and prints the
-// images that the host's kubeadm expects.
+// downloadScript installs the programs unless they are there, and prints
+// containerd's version and then the images that kubeadm expects.
 func downloadScript(spec Spec, network access, release bundle.Official) host.Script {
 	container, id := "", officialID(release)
 	if spec.Facts.Container {
@@ -65,6 +66,7 @@ func downloadScript(spec Spec, network access, release bundle.Official) host.Scr
 		text += call("download", append([]string{d.URL, d.ChecksumURL, d.Dir, d.Program}, d.Members...)...)
 	}
 	text += call("place_programs", id) + "fi\n"
+	text += `containerd --version | awk '{ sub(/^v/, "", $3); print $3 }'` + "\n"
 	text += `kubeadm config images list --config "$state/kubeadm.yaml"`
 	config := bundle.KubeadmConfig(spec.Release.Version, cmp.Or(spec.Release.ImageRepository, bundle.OfficialRepository))
 	return host.Script{

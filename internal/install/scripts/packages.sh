@@ -17,16 +17,17 @@ run_apt() {
     elif ((SECONDS < deadline)) && [[ $said == *"dpkg was interrupted"* ]] && dpkg --configure -a --force-confold </dev/null >/dev/null; then
       continue
     elif [[ $1 == update ]]; then
-      return 0 # One broken source needn't stop us; the installation will tell.
+      break # One broken source needn't matter; the installation will tell.
     else
-      needs_user "apt-get $* failed: $(tail -n 4 <<<"$said")" \
+      needs_user "apt-get $1 failed: ${source_trouble:+$source_trouble }$(tail -n 3 <<<"$said")" \
         "check the host's apt sources, its free space and spec.proxy, or install from a bundle"
     fi
   done
+  source_trouble=$(grep -m 1 '^[EW]: Failed' <<<"$said" || true)
 }
 
 install_packages() {
-  local name missing=() packages=(ca-certificates curl haproxy wireguard-tools nftables iptables conntrack iproute2 iputils-ping)
+  local name source_trouble='' missing=() packages=(ca-certificates curl haproxy wireguard-tools nftables iptables conntrack iproute2 iputils-ping)
   export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
   kernel_has_wireguard || packages+=(wireguard-go)
   if [[ -z $container ]]; then
