@@ -63,3 +63,11 @@ type Machine struct {
 
 // IsControl reports whether the machine is to run the control plane.
 func (m *Machine) IsControl() bool { return m.Role == manifest.RoleControl }
+
+// Peer returns the machine's entry in the mesh.
+func (m *Machine) Peer() Peer {
+	return Peer{
+		Name: m.Name, Provider: m.Provider, PublicKey: m.PublicKey, Address: m.Resource.Address,
+		BehindNAT: m.Resource.BehindNAT, MeshAddress: m.MeshAddress, PodRange: m.PodRange,
+	}
+}

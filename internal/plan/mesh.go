@@ -40,7 +40,7 @@ func (r *round) planMesh() {
 			continue
 		}
 		r.mesh.members = append(r.mesh.members, m)
-		mesh.Peers = append(mesh.Peers, peerOf(m))
+		mesh.Peers = append(mesh.Peers, m.Peer())
 		if m.Facts.MTU > 0 {
 			mesh.MTU = min(mesh.MTU, m.Facts.MTU-wireGuardOverhead)
 		}
@@ -59,13 +59,6 @@ func (r *round) planMesh() {
 		m.Listed = cmp.Or(m.Listed, mesh.Generation)
 	}
 	slices.SortStableFunc(r.mesh.members, func(a, b *cluster.Machine) int { return cmp.Compare(a.Listed, b.Listed) })
-}
-
-func peerOf(m *cluster.Machine) cluster.Peer {
-	return cluster.Peer{
-		Name: m.Name, Provider: m.Provider, PublicKey: m.PublicKey, Address: m.Resource.Address,
-		BehindNAT: m.Resource.BehindNAT, MeshAddress: m.MeshAddress, PodRange: m.PodRange,
-	}
 }
 
 // behind returns an answering machine that lacks a generation of the mesh, or nil.
@@ -89,7 +82,7 @@ func (r *round) checkLinks(m *cluster.Machine) {
 		earlier := r.mesh.members[:slices.Index(r.mesh.members, m)]
 		for i, peer := range earlier {
 			if !r.down(peer) && (peer.IsControl() || i >= len(earlier)-maxLinkChecks) {
-				step.Peers = append(step.Peers, peerOf(peer))
+				step.Peers = append(step.Peers, peer.Peer())
 			}
 		}
 	}

@@ -21,7 +21,7 @@ func (p *preview) refuse() {
 		return
 	}
 	was := &p.stored.Manifest.Spec
-	if len(p.State.Machines) > 0 {
+	if p.first(func(m *cluster.Machine) bool { return m.Facts != nil }) != nil {
 		p.refuseClusterChanges(was)
 	}
 	for _, provider := range was.Providers {

@@ -110,10 +110,22 @@ func newInventory() cluster.Inventory {
 
 // Observe reads every source of a cluster once. It changes nothing and needs no lease.
 func Observe(ctx context.Context, w World, s *Scope) cluster.Inventory {
+	return readOnce(ctx, sources(w, s))
+}
+
+// Glance is Observe without the catalogs and the hosts. It is enough to judge the
+// machines' health, and doesn't wait for those that are down.
+func Glance(ctx context.Context, w World, s *Scope) cluster.Inventory {
+	return readOnce(ctx, slices.DeleteFunc(sources(w, s), func(src source) bool {
+		return strings.HasPrefix(src.id, "host/") || strings.HasPrefix(src.id, "provider/catalog/")
+	}))
+}
+
+func readOnce(ctx context.Context, all []source) cluster.Inventory {
 	inventory := newInventory()
 	var mu sync.Mutex
 	var readers sync.WaitGroup
-	for _, src := range sources(w, s) {
+	for _, src := range all {
 		readers.Go(func() {
 			enter, _ := src.read(ctx, time.Now()) // the reading holds the error
 			mu.Lock()

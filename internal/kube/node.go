@@ -1,0 +1,77 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+)
+
+// EnsureNode creates a machine's Node, or replaces skein's part of it. It refuses
+// a Node of that name that belongs to another machine.
+func (c *Client) EnsureNode(ctx context.Context, m cluster.Machine, want cluster.NodeSpec) error {
+	nodes := c.api.CoreV1().Nodes()
+	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	err := retry.OnError(retry.DefaultBackoff, raced, func() error {
+		node, err := nodes.Get(ctx, m.Name, metav1.GetOptions{})
+		absent := apierrors.IsNotFound(err)
+		switch {
+		case absent:
+			node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.Name, Labels: map[string]string{
+				// The kubelet would add these, but the scheduler may look first.
+				corev1.LabelHostname: m.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: m.Facts.Arch,
+			}}}
+		case err != nil:
+			return err
+		case node.Spec.ProviderID != "" && node.Spec.ProviderID != want.ProviderID:
+			return cluster.NeedsUser(fmt.Errorf("it belongs to another machine, %s", node.Spec.ProviderID), "delete that Node")
+		}
+		setSpec(node, specOf(node).With(want))
+		if node.Spec.PodCIDR == "" {
+			node.Spec.PodCIDR, node.Spec.PodCIDRs = m.PodRange.String(), []string{m.PodRange.String()}
+		}
+		if absent {
+			_, err = nodes.Create(ctx, node, metav1.CreateOptions{})
+		} else {
+			_, err = nodes.Update(ctx, node, metav1.UpdateOptions{})
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("write the Node %s: %w", m.Name, err)
+	}
+	return nil
+}
+
+func specOf(node *corev1.Node) cluster.NodeSpec {
+	spec := cluster.NodeSpec{Labels: node.Labels, Annotations: node.Annotations, ProviderID: node.Spec.ProviderID}
+	for _, t := range node.Spec.Taints {
+		spec.Taints = append(spec.Taints, taintOf(t))
+	}
+	return spec
+}
+
+func taintOf(t corev1.Taint) manifest.Taint {
+	return manifest.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)}
+}
+
+func setSpec(node *corev1.Node, spec cluster.NodeSpec) {
+	node.Labels, node.Annotations, node.Spec.ProviderID = spec.Labels, spec.Annotations, spec.ProviderID
+	var taints []corev1.Taint
+	for _, t := range spec.Taints {
+		// A taint that stays keeps the time at which it was added.
+		if i := slices.IndexFunc(node.Spec.Taints, func(old corev1.Taint) bool { return taintOf(old) == t }); i >= 0 {
+			taints = append(taints, node.Spec.Taints[i])
+		} else {
+			taints = append(taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
+		}
+	}
+	node.Spec.Taints = taints
+}

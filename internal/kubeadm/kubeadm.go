@@ -1,0 +1,186 @@
+// Package kubeadm renders the scripts that make a machine a node of stock
+// Kubernetes, by running kubeadm's phases.
+//
+// It does no I/O. Every script may be repeated after being cut off anywhere, and
+// every kubeadm command is given its configuration, so none looks anything up on
+// the internet.
+package kubeadm
+
+import (
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+
+	"skein/internal/cluster"
+	"skein/internal/host"
+	"skein/internal/manifest"
+	"skein/internal/pki"
+)
+
+const (
+	configPath     = "/etc/skein/kubeadm.yaml"
+	patchDir       = "/etc/skein/patches"
+	pkiDir         = "/etc/kubernetes/pki"
+	encryptionPath = pkiDir + "/encryption.yaml" // the API server mounts this folder
+	kubeletPKI     = "/var/lib/kubelet/pki"
+)
+
+// ProxyEndpoint is where every machine reaches the API.
+var ProxyEndpoint = fmt.Sprintf("127.0.0.1:%d", cluster.ProxyPort)
+
+// Config is what kubeadm needs to know on one machine.
+type Config struct {
+	ClusterID, ClusterName string
+	Release                cluster.Release
+	Network                manifest.Network
+	Secrets                *cluster.Secrets
+	Machine                cluster.Machine
+	Node                   cluster.NodeSpec
+}
+
+// FoundScript starts a new etcd with the other founders, and the control plane.
+// It doesn't wait for them, since etcd needs most of its members to answer.
+func FoundScript(c Config, founders []cluster.Founder) (host.Script, error) {
+	files, err := c.controlFiles()
+	if err != nil {
+		return host.Script{}, err
+	}
+	// In the cluster's configuration, the member list would break every later join.
+	patch := patchDir + "/etcd+json.json"
+	files = append(files, host.File{Path: patch, Mode: 0o644, Data: etcdPatch(c.ClusterID, "new", founders)})
+	return host.Script{Name: "start the control plane", Files: files, Text: kubeletClientLink + `
+kubeadm init --config ` + configPath + ` --skip-phases=preflight,kubeconfig/kubelet,wait-control-plane,upload-config,upload-certs,mark-control-plane,bootstrap-token,kubelet-finalize,addon,show-join-command >&2
+rm ` + host.Quote(patch)}, nil
+}
+
+// kubeletClientLink lets the kubelet rotate its certificate, which it does by
+// moving this link.
+const kubeletClientLink = `[[ -L ` + kubeletPKI + `/kubelet-client-current.pem ]] ||
+  ln -sf kubelet-client-first.pem ` + kubeletPKI + `/kubelet-client-current.pem`
+
+// BootstrapScript stores the cluster's configuration, lets nodes join, and adds
+// kube-proxy and CoreDNS. The phases run side by side because kubeadm limits
+// each of its processes to a few requests a second.
+func BootstrapScript() host.Script {
+	return host.Script{Name: "bootstrap the cluster", Text: `
+phase() { kubeadm init phase "$@" --config ` + configPath + ` >&2 & pids+=($!); }
+root=(--kubeconfig /etc/kubernetes/super-admin.conf)
+pids=()
+phase addon kube-proxy "${root[@]}"
+phase addon coredns "${root[@]}"
+phase bootstrap-token --skip-token-print "${root[@]}"
+phase upload-config all # as the administrator, which makes kubeadm grant that role
+failed=0
+for pid in "${pids[@]}"; do wait "$pid" || failed=1; done
+exit $failed`}
+}
+
+// JoinScript makes a worker a node. The worker trusts only the cluster's CA, which
+// comes over SSH, and trades the token for a certificate of its own.
+func JoinScript(c Config, token string) (host.Script, error) {
+	files, err := c.kubeletFiles()
+	if err != nil {
+		return host.Script{}, err
+	}
+	const discovery = "/etc/skein/discovery.conf"
+	files = append(files,
+		host.File{Path: configPath, Mode: 0o600, Data: documents(c.joinConfiguration(discovery))},
+		host.File{Path: discovery, Mode: 0o600, Data: c.kubeconfig(user{Token: token})},
+	)
+	return host.Script{Name: "join the cluster", Files: files, Text: `
+trap 'rm -f ` + discovery + `' EXIT
+if [[ -s /etc/kubernetes/kubelet.conf && -s /var/lib/kubelet/config.yaml ]]; then
+  rm -f /etc/kubernetes/bootstrap-kubelet.conf
+  systemctl start kubelet
+else
+  mkdir -p /etc/kubernetes/manifests
+  kubeadm join --config ` + configPath + ` --skip-phases=preflight >&2
+fi`}, nil
+}
+
+// kubeletFiles are what every node needs beside kubeadm's own.
+func (c Config) kubeletFiles() ([]host.File, error) {
+	m := c.Machine
+	// Signed by the cluster's CA, so that the API server and metrics-server can verify it.
+	serving, err := pki.Server(c.Secrets.CA, pki.Year, "system:node:"+m.Name, m.Name, m.MeshAddress.String())
+	if err != nil {
+		return nil, err
+	}
+	return append(pair(kubeletPKI+"/kubelet", serving),
+		host.File{Path: patchDir + "/kubeletconfiguration+merge.json", Mode: 0o644, Data: documents(c.kubeletPatch())}), nil
+}
+
+func (c Config) controlFiles() ([]host.File, error) {
+	s := c.Secrets
+	files, err := c.kubeletFiles()
+	if err != nil {
+		return nil, err
+	}
+	accountKey, err := pki.PublicKey(s.ServiceAccountKey)
+	if err != nil {
+		return nil, err
+	}
+	// kubeadm would tie this kubelet to its own API server, and restart it later.
+	client, err := pki.Client(s.CA, pki.Year, "system:node:"+c.Machine.Name, "system:nodes")
+	if err != nil {
+		return nil, err
+	}
+	const current = kubeletPKI + "/kubelet-client-current.pem"
+	return slices.Concat(files,
+		pair(pkiDir+"/ca", s.CA), pair(pkiDir+"/front-proxy-ca", s.FrontProxyCA), pair(pkiDir+"/etcd/ca", s.EtcdCA),
+		[]host.File{
+			{Path: pkiDir + "/sa.key", Mode: 0o600, Data: s.ServiceAccountKey},
+			{Path: pkiDir + "/sa.pub", Mode: 0o644, Data: accountKey},
+			{Path: encryptionPath, Mode: 0o600, Data: fmt.Appendf(nil, encryptionConfig, base64.StdEncoding.EncodeToString(s.EncryptionKey))},
+			{Path: kubeletPKI + "/kubelet-client-first.pem", Mode: 0o600, Data: slices.Concat(client.Cert, client.Key)},
+			{Path: "/etc/kubernetes/kubelet.conf", Mode: 0o600, Data: c.kubeconfig(user{Certificate: current, Key: current})},
+			{Path: patchDir + "/corednsdeployment+strategic.yaml", Mode: 0o644, Data: []byte(coreDNSPatch)},
+			{Path: configPath, Mode: 0o600, Data: documents(c.initConfiguration(), c.clusterConfiguration(), kubeletConfiguration(), c.proxyConfiguration())},
+		}), nil
+}
+
+func pair(base string, p cluster.KeyPair) []host.File {
+	return []host.File{{Path: base + ".crt", Mode: 0o644, Data: p.Cert}, {Path: base + ".key", Mode: 0o600, Data: p.Key}}
+}
+
+const encryptionConfig = `apiVersion: apiserver.config.k8s.io/v1
+kind: EncryptionConfiguration
+resources:
+  - resources: [secrets]
+    providers:
+      - secretbox:
+          keys: [{name: first, secret: "%s"}]
+`
+
+// coreDNSPatch keeps the replicas apart: left alone, both land on the first node
+// to be Ready. It also lets them count as ready as soon as they are.
+const coreDNSPatch = `spec:
+  template:
+    spec:
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: DoNotSchedule
+          labelSelector: {matchLabels: {k8s-app: kube-dns}}
+      containers:
+        - name: coredns
+          readinessProbe: {periodSeconds: 1, failureThreshold: 10}
+`
+
+func etcdPatch(token, state string, members []cluster.Founder) []byte {
+	urls := make([]string, len(members))
+	for i, m := range members {
+		urls[i] = fmt.Sprintf("%s=https://%s:%d", m.Name, m.MeshAddress, cluster.EtcdPeerPort)
+	}
+	type operation struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value string `json:"value"`
+	}
+	var patch []operation
+	for _, flag := range []string{"--initial-cluster=" + strings.Join(urls, ","), "--initial-cluster-state=" + state, "--initial-cluster-token=" + token} {
+		patch = append(patch, operation{"add", "/spec/containers/0/command/-", flag})
+	}
+	return encodeJSON(patch)
+}

@@ -1,0 +1,112 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"skein/internal/cluster"
+	"skein/internal/state"
+)
+
+// Apply implements API.
+func (s *Service) Apply(ctx context.Context, req ApplyRequest, watch func(Progress)) error {
+	p := req.Plan
+	if len(p.Refusals) > 0 {
+		return fmt.Errorf("%s: %s", p.Key, strings.Join(p.Refusals, "\n"))
+	}
+	if req.Saved {
+		if err := s.recheck(ctx, p); err != nil {
+			return err
+		}
+	}
+	revision, err := s.save(ctx, p)
+	if err != nil {
+		return err
+	}
+	err = s.converge(ctx, p.Key, goal{revision: revision, destroy: p.Request.Destroy, takeOver: req.TakeOver}, watch)
+	if err == nil && p.Request.Destroy {
+		err = os.RemoveAll(s.world.ImageDir(p.Request.ID))
+		_ = os.Remove(s.world.ImageDir("")) // it stays if other clusters have images
+	}
+	return err
+}
+
+func stale(key cluster.Key, why string) error {
+	return cluster.NeedsUser(fmt.Errorf("the plan for %s is stale: %s", key, why), "plan again")
+}
+
+// recheck refuses a saved plan unless making it again gives the same.
+func (s *Service) recheck(ctx context.Context, p ClusterPlan) error {
+	record, err := s.lookUp(ctx, p.Key)
+	if err != nil {
+		return err
+	}
+	if record.Revision != p.Revision || p.Revision != 0 && record.Request.ID != p.Request.ID {
+		return stale(p.Key, "the cluster has been changed since")
+	}
+	again := planDestroy(record)
+	if !p.Request.Destroy {
+		if again, err = s.preview(ctx, record, p.Request); err != nil {
+			return err
+		}
+	}
+	if len(again.Refusals) > 0 {
+		return stale(p.Key, again.Refusals[0])
+	}
+	if !same(again.Changes, p.Changes) {
+		return stale(p.Key, "it would now make other changes")
+	}
+	return nil
+}
+
+// save stores a plan's request and returns its revision. A request that is
+// stored already is left alone, whoever stored it: two equal applies are one.
+func (s *Service) save(ctx context.Context, p ClusterPlan) (int64, error) {
+	for {
+		record, err := s.lookUp(ctx, p.Key)
+		if err != nil {
+			return 0, err
+		}
+		request := p.Request
+		if p.Revision == 0 && record.Revision != 0 {
+			request.ID = record.Request.ID
+		}
+		switch {
+		case record.Revision != 0 && same(record.Request, request):
+			return record.Revision, nil
+		case record.Revision != p.Revision:
+			return 0, stale(p.Key, "someone else has changed the cluster meanwhile")
+		}
+		if revision, err := s.store.PutRequest(ctx, p.Key, request, p.Revision); !errors.Is(err, state.ErrStale) {
+			return revision, err
+		}
+	}
+}
+
+// amend changes a stored request, whatever else has changed it meanwhile.
+func (s *Service) amend(ctx context.Context, key cluster.Key, change func(*state.Record) error) (int64, error) {
+	for {
+		record, err := s.get(ctx, key)
+		if err != nil {
+			return 0, err
+		}
+		if err := change(&record); err != nil {
+			return 0, err
+		}
+		if revision, err := s.store.PutRequest(ctx, key, record.Request, record.Revision); !errors.Is(err, state.ErrStale) {
+			return revision, err
+		}
+	}
+}
+
+// same compares values as the store and plan files hold them.
+func same(a, b any) bool {
+	x, errA := json.Marshal(a)
+	y, errB := json.Marshal(b)
+	return errA == nil && errB == nil && bytes.Equal(x, y)
+}

@@ -1,0 +1,161 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"skein/internal/cluster"
+	"skein/internal/reconcile"
+	"skein/internal/state"
+)
+
+// followInterval is how often another process's progress is read.
+const followInterval = 200 * time.Millisecond
+
+// goal is what an operation waits for.
+type goal struct {
+	// revision is the request that it saved.
+	revision int64
+	destroy  bool
+	takeOver bool
+}
+
+// judge reports whether the wait is over, and if so whether it failed.
+func (g goal) judge(record state.Record) (over bool, err error) {
+	report := record.State.Report
+	switch {
+	case report.Revision < g.revision:
+	case report.Outcome == cluster.Blocked:
+		return true, fmt.Errorf("%s needs your help:%s", record.Key, listWaits(report.Waits, true))
+	case report.Outcome == cluster.Settled:
+		return true, nil
+	}
+	return false, nil
+}
+
+// listWaits gives each wait a line. Of many, it shows the first few.
+func listWaits(waits []cluster.Wait, onlyStuck bool) string {
+	const most = 10
+	var lines []string
+	for _, w := range waits {
+		switch {
+		case onlyStuck && !w.Stuck:
+		case w.Subject == "":
+			lines = append(lines, "\n  "+w.Reason)
+		default:
+			lines = append(lines, "\n  "+w.Subject+": "+w.Reason)
+		}
+	}
+	if len(lines) > most {
+		lines = append(lines[:most], fmt.Sprintf("\n  and %d more", len(lines)-most))
+	}
+	return strings.Join(lines, "")
+}
+
+// converge runs the cluster's loop until the goal is met. While another process
+// holds the lease it reports that one's progress, and takes over when it ends, so
+// that the verdict always rests on a look of its own.
+func (s *Service) converge(ctx context.Context, key cluster.Key, g goal, watch func(Progress)) error {
+	f := follower{service: s, key: key, watch: watch}
+	for {
+		lease, err := s.store.Acquire(ctx, key)
+		var held *state.HeldError
+		switch {
+		case err == nil:
+			f.last, err = s.lead(ctx, key, lease, g, watch)
+			if !errors.Is(err, cluster.ErrLeaseLost) {
+				return f.explain(ctx, g, err)
+			}
+		case errors.As(err, &held):
+			if err := f.follow(ctx, held.Holder); err != nil {
+				return f.explain(ctx, g, err)
+			}
+		default:
+			return f.explain(ctx, g, err)
+		}
+	}
+}
+
+func (s *Service) lead(ctx context.Context, key cluster.Key, lease *state.Lease, g goal, watch func(Progress)) (state.Record, error) {
+	// An unreleased lease lapses with this process, so a failure here costs nothing.
+	defer func() { _ = lease.Release(context.WithoutCancel(ctx)) }()
+	loop := reconcile.New(reconcile.Config{
+		Key: key, Store: s.store, Lease: lease, World: s.world, TakeOver: g.takeOver,
+		Saved: func(record state.Record, events []cluster.Event) {
+			watch(Progress{Status: statusOf(record), Events: events})
+		},
+	})
+	var verdict error
+	err := loop.Run(ctx, func(record state.Record) (over bool) {
+		over, verdict = g.judge(record)
+		return over
+	})
+	switch record := loop.Record(); {
+	case err != nil:
+		return record, err
+	case record.State.Report.Outcome == cluster.Destroyed:
+		return record, cluster.ErrNotFound
+	default:
+		return record, verdict
+	}
+}
+
+// follower reports another process's progress from the store.
+type follower struct {
+	service *Service
+	key     cluster.Key
+	watch   func(Progress)
+	last    state.Record
+	begun   bool
+	seen    int64 // the last event reported
+}
+
+func (f *follower) follow(ctx context.Context, holder string) error {
+	limit := 0
+	if !f.begun {
+		limit = 1 // to learn where the history ends
+	}
+	events, err := f.service.store.Events(ctx, f.key, f.seen, limit)
+	if err != nil {
+		return err
+	}
+	if len(events) > 0 {
+		f.seen = events[len(events)-1].Seq
+	}
+	if !f.begun {
+		f.begun, events = true, nil
+	}
+	if f.last, err = f.service.store.Get(ctx, f.key); err != nil {
+		return err
+	}
+	f.watch(Progress{Status: statusOf(f.last), Events: events, Following: holder})
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(followInterval):
+		return nil
+	}
+}
+
+// explain says what the cluster was waiting for when the wait was cut short.
+func (f *follower) explain(ctx context.Context, g goal, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, cluster.ErrNotFound) && g.destroy:
+		return nil
+	case errors.Is(err, cluster.ErrNotFound):
+		return fmt.Errorf("%s has been destroyed meanwhile", f.key)
+	case ctx.Err() == nil:
+		return err
+	}
+	report := f.last.State.Report
+	waits := report.Waits
+	for _, doing := range report.Running {
+		waits = append(waits[:len(waits):len(waits)], cluster.Wait{Subject: doing.Subject, Reason: "about to " + doing.What})
+	}
+	return fmt.Errorf("%w%s", context.Cause(ctx), listWaits(waits, false))
+}

@@ -1,0 +1,78 @@
+package service
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"skein/internal/bundle"
+	"skein/internal/cluster"
+	"skein/internal/state"
+)
+
+// LoadImage implements API.
+func (s *Service) LoadImage(ctx context.Context, key cluster.Key, name string, archive io.Reader, watch func(Progress)) error {
+	record, err := s.get(ctx, key)
+	if err != nil {
+		return err
+	}
+	dir := s.world.ImageDir(record.Request.ID)
+	image, err := keepImage(dir, name, archive)
+	if err != nil {
+		return fmt.Errorf("read %s: %w", name, err)
+	}
+	var replaced []string
+	revision, err := s.amend(ctx, key, func(record *state.Record) error {
+		if record.Request.Destroy {
+			return fmt.Errorf("%s is being destroyed", key)
+		}
+		replaced = nil
+		record.Request.Images = append(slices.DeleteFunc(record.Request.Images, func(old cluster.Image) bool {
+			if old.Name == image.Name && old.Digest != image.Digest {
+				replaced = append(replaced, old.Digest)
+			}
+			return old.Name == image.Name || old.Digest == image.Digest
+		}), image)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, digest := range replaced {
+		_ = os.Remove(filepath.Join(dir, digest)) // at worst it stays until the cluster goes
+	}
+	return s.converge(ctx, key, goal{revision: revision}, watch)
+}
+
+// keepImage checks an archive and stores a copy, for the nodes that come later.
+func keepImage(dir, name string, archive io.Reader) (cluster.Image, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return cluster.Image{}, err
+	}
+	file, err := os.CreateTemp(dir, "incoming-*")
+	if err != nil {
+		return cluster.Image{}, err
+	}
+	defer os.Remove(file.Name())
+	hash := sha256.New()
+	_, err = io.Copy(io.MultiWriter(file, hash), archive)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return cluster.Image{}, err
+	}
+	tags, err := bundle.InspectImage(file.Name())
+	if err != nil {
+		return cluster.Image{}, err
+	}
+	image := cluster.Image{Digest: hex.EncodeToString(hash.Sum(nil)), Name: filepath.Base(name)}
+	if len(tags) > 0 {
+		image.Name = strings.Join(tags, ", ")
+	}
+	return image, os.Rename(file.Name(), filepath.Join(dir, image.Digest))
+}

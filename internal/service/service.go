@@ -1,0 +1,91 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+	"skein/internal/provider"
+	"skein/internal/reconcile"
+	"skein/internal/state"
+	"skein/internal/world"
+)
+
+// Options say where a service keeps its files, and which providers it has.
+type Options struct {
+	Home, Cache string
+	Providers   []provider.Type
+}
+
+// Service implements API on this computer's store.
+type Service struct {
+	cache string
+	store *state.Store
+	world *world.World
+}
+
+var _ API = (*Service)(nil)
+
+// Open creates nothing: the home is made when something is first saved.
+func Open(ctx context.Context, o Options) (*Service, error) {
+	store, err := state.Open(ctx, o.Home, state.Options{})
+	if err != nil {
+		return nil, err
+	}
+	return &Service{cache: o.Cache, store: store, world: world.New(o.Home, o.Cache, o.Providers)}, nil
+}
+
+// Close ends the service's connections.
+func (s *Service) Close() error { return errors.Join(s.world.Close(), s.store.Close()) }
+
+// notFound is an unknown name, with what the user may have meant.
+type notFound string
+
+func (e notFound) Error() string { return string(e) }
+func (notFound) Unwrap() error   { return cluster.ErrNotFound }
+
+func unknown(what, name string, known []string, otherwise string) error {
+	if near := manifest.Suggest(name, known); near != "" {
+		otherwise = fmt.Sprintf("did you mean %s?", near)
+	}
+	return notFound(fmt.Sprintf("there is no %s named %s; %s", what, name, otherwise))
+}
+
+func (s *Service) get(ctx context.Context, key cluster.Key) (state.Record, error) {
+	record, err := s.store.Get(ctx, key)
+	if !errors.Is(err, cluster.ErrNotFound) {
+		return record, err
+	}
+	all, err := s.store.List(ctx, "")
+	if err != nil {
+		return record, err
+	}
+	var names []string
+	for _, other := range all {
+		if other.Key.Name == key.Name {
+			return record, notFound(fmt.Sprintf("there is no cluster named %s; did you mean %s/%s?", key, other.Key.Project, other.Key.Name))
+		}
+		names = append(names, other.Key.String())
+	}
+	return record, unknown("cluster", key.String(), names, "`skein list` shows those that there are")
+}
+
+func machineNames(st cluster.State) []string {
+	names := make([]string, len(st.Machines))
+	for i := range st.Machines {
+		names[i] = st.Machines[i].Name
+	}
+	return names
+}
+
+// scope lets an operation read a stored cluster's world.
+func (s *Service) scope(ctx context.Context, key cluster.Key) (state.Record, *reconcile.Scope, error) {
+	record, err := s.get(ctx, key)
+	if err != nil {
+		return record, nil, err
+	}
+	secrets, err := s.store.Secrets(ctx, key)
+	return record, &reconcile.Scope{Request: record.Request, State: record.State, Secrets: secrets}, err
+}

@@ -1,0 +1,109 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"skein/internal/cluster"
+	"skein/internal/host"
+	"skein/internal/plan"
+	"skein/internal/reconcile"
+	"skein/internal/state"
+)
+
+// List implements API.
+func (s *Service) List(ctx context.Context, project string) ([]Summary, error) {
+	records, err := s.store.List(ctx, project)
+	summaries := make([]Summary, len(records))
+	for i, record := range records {
+		summaries[i] = statusOf(record).Summary
+	}
+	return summaries, err
+}
+
+// Status implements API.
+func (s *Service) Status(ctx context.Context, key cluster.Key) (Status, error) {
+	record, scope, err := s.scope(ctx, key)
+	if err != nil {
+		return Status{}, err
+	}
+	status := statusOf(record)
+	if record.Holder == "" {
+		status.Running = nil
+	}
+	health := plan.Health(plan.Input{Request: record.Request, State: record.State, Inventory: reconcile.Glance(ctx, s.world, scope)})
+	for i := range status.Machines {
+		m := &status.Machines[i]
+		m.Health = string(health[m.Name])
+		if m.Phase == cluster.Ready && !slices.Contains([]plan.Condition{plan.Healthy, plan.Unknown}, health[m.Name]) {
+			status.Ready--
+		}
+	}
+	return status, context.Cause(ctx)
+}
+
+// statusOf describes a cluster from its record alone.
+func statusOf(record state.Record) Status {
+	report := record.State.Report
+	status := Status{
+		Summary: Summary{
+			Key: record.Key, ID: record.Request.ID, Version: record.Request.Release.Version,
+			Outcome: report.Outcome, Total: len(record.State.Machines), Created: record.Created,
+		},
+		Holder: record.Holder, Machines: []MachineStatus{}, Running: report.Running, Waits: report.Waits,
+	}
+	if report.Revision < record.Revision {
+		status.Outcome = cluster.Working
+	}
+	for _, m := range record.State.Machines {
+		if m.Phase == cluster.Ready {
+			status.Ready++
+		}
+		status.Machines = append(status.Machines, MachineStatus{
+			Name: m.Name, Pool: m.Pool, Role: m.Role, Provider: m.Provider, Zone: m.Offering.Zone,
+			Phase: m.Phase, Since: m.Since, Address: m.Resource.Address, MeshAddress: m.MeshAddress.String(),
+		})
+	}
+	return status
+}
+
+// Events implements API.
+func (s *Service) Events(ctx context.Context, key cluster.Key, after int64, limit int) ([]cluster.Event, error) {
+	if _, err := s.get(ctx, key); err != nil {
+		return nil, err
+	}
+	return s.store.Events(ctx, key, after, limit)
+}
+
+// Kubeconfig implements API.
+func (s *Service) Kubeconfig(ctx context.Context, key cluster.Key) ([]byte, error) {
+	_, scope, err := s.scope(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	if !scope.State.Bootstrapped {
+		return nil, cluster.NeedsUser(fmt.Errorf("%s has no Kubernetes API yet", key), "let `skein apply` finish; `skein status %s` shows how far it is", key)
+	}
+	return s.world.Kubeconfig(ctx, scope)
+}
+
+// SSH implements API.
+func (s *Service) SSH(ctx context.Context, key cluster.Key, machine string, session host.Session) (int, error) {
+	_, scope, err := s.scope(ctx, key)
+	if err != nil {
+		return 0, err
+	}
+	m := scope.State.Machine(machine)
+	if m == nil {
+		return 0, unknown("machine", machine, machineNames(scope.State), fmt.Sprintf("`skein status %s` shows those that there are", key))
+	}
+	if m.Resource.ID == "" {
+		return 0, cluster.NeedsUser(fmt.Errorf("%s has not been created yet", machine), "let `skein apply` finish")
+	}
+	conn, err := s.world.Dial(ctx, scope, *m)
+	if err != nil {
+		return 0, fmt.Errorf("log in to %s: %w", machine, err)
+	}
+	return conn.Interact(ctx, session)
+}

@@ -1,0 +1,161 @@
+package world
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"skein/internal/cluster"
+	"skein/internal/kube"
+	"skein/internal/pki"
+	"skein/internal/reconcile"
+)
+
+// gatewayTimeout bounds the search for a control machine that answers.
+const gatewayTimeout = 8 * time.Second
+
+// gateway is the control machine through which skein reaches one cluster's API.
+// It is kept until a call through it fails or the machine stops serving.
+type gateway struct {
+	mu      sync.Mutex
+	machine string
+	client  *kube.Client
+	hangUp  func()
+}
+
+// serving lists the machines that should have a running control plane.
+func serving(s *reconcile.Scope) []cluster.Machine {
+	var machines []cluster.Machine
+	for _, m := range s.State.Machines {
+		if m.IsControl() && m.Started && m.Phase != cluster.Deleting && m.Resource.Power != cluster.Stopped {
+			machines = append(machines, m)
+		}
+	}
+	return machines
+}
+
+// firstOf tries all machines at once, and returns the first result. The others'
+// are handed to discard.
+func firstOf[T any](ctx context.Context, machines []cluster.Machine, try func(context.Context, cluster.Machine) (T, error), discard func(T)) (T, error) {
+	type attempt struct {
+		value T
+		err   error
+	}
+	ctx, cancel := context.WithTimeout(ctx, gatewayTimeout)
+	defer cancel()
+	attempts := make(chan attempt, len(machines))
+	for _, m := range machines {
+		go func() {
+			value, err := try(ctx, m)
+			if err != nil {
+				err = fmt.Errorf("%s: %w", m.Name, err)
+			}
+			attempts <- attempt{value, err}
+		}()
+	}
+	var none T
+	err := errors.New("no control machine is running")
+	for i := range machines {
+		a := <-attempts
+		if a.err == nil {
+			go func() {
+				for range len(machines) - i - 1 {
+					if late := <-attempts; late.err == nil {
+						discard(late.value)
+					}
+				}
+			}()
+			return a.value, nil
+		}
+		// One error is enough to read, and the same one each time is calmer.
+		if i == 0 || a.err.Error() < err.Error() {
+			err = a.err
+		}
+	}
+	return none, err
+}
+
+// connect returns a client of one machine's own API server, if that is ready.
+func (w *World) connect(ctx context.Context, s *reconcile.Scope, m cluster.Machine, dial func(context.Context) (net.Conn, error)) (*gateway, error) {
+	// skein must get in even if the cluster's roles are broken, or not made yet.
+	user, err := pki.Client(s.Secrets.CA, 30*24*time.Hour, "skein", "system:masters")
+	if err != nil {
+		return nil, err
+	}
+	open, hangUp := context.WithCancel(context.Background())
+	client, err := kube.New(&rest.Config{
+		Host:            "https://kubernetes",
+		TLSClientConfig: rest.TLSClientConfig{CAData: s.Secrets.CA.Cert, CertData: user.Cert, KeyData: user.Key},
+		Proxy:           noProxy,
+		Dial: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			conn, err := dial(ctx)
+			if err == nil {
+				context.AfterFunc(open, func() { _ = conn.Close() })
+			}
+			return conn, err
+		},
+	})
+	if err == nil {
+		err = client.Ready(ctx)
+	}
+	if err != nil {
+		hangUp()
+		return nil, apiError(err)
+	}
+	return &gateway{machine: m.Name, client: client, hangUp: hangUp}, nil
+}
+
+func (w *World) tunnel(ctx context.Context, s *reconcile.Scope, m cluster.Machine) (*gateway, error) {
+	return w.connect(ctx, s, m, func(ctx context.Context) (net.Conn, error) {
+		conn, err := w.Dial(ctx, s, m)
+		if err != nil {
+			return nil, err
+		}
+		return conn.DialContext(ctx, "tcp", fmt.Sprintf("127.0.0.1:%d", cluster.APIPort))
+	})
+}
+
+// withAPI calls the cluster's API through its gateway.
+func (w *World) withAPI(ctx context.Context, s *reconcile.Scope, call func(*kube.Client) error) error {
+	w.mu.Lock()
+	g := w.gateways[s.Request.ID]
+	if g == nil {
+		g = &gateway{}
+		w.gateways[s.Request.ID] = g
+	}
+	w.mu.Unlock()
+
+	machines := serving(s)
+	g.mu.Lock()
+	if g.client == nil || !slices.ContainsFunc(machines, func(m cluster.Machine) bool { return m.Name == g.machine }) {
+		found, err := firstOf(ctx, machines,
+			func(ctx context.Context, m cluster.Machine) (*gateway, error) { return w.tunnel(ctx, s, m) },
+			func(late *gateway) { late.hangUp() })
+		if err != nil {
+			g.mu.Unlock()
+			return err
+		}
+		if g.hangUp != nil {
+			time.AfterFunc(time.Minute, g.hangUp) // calls through it may still be under way
+		}
+		g.machine, g.client, g.hangUp = found.machine, found.client, found.hangUp
+	}
+	client := g.client
+	g.mu.Unlock()
+
+	err := call(client)
+	if err != nil {
+		g.mu.Lock()
+		if g.client == client {
+			g.client = nil
+		}
+		g.mu.Unlock()
+	}
+	return err
+}

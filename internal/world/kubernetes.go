@@ -1,0 +1,98 @@
+package world
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"skein/internal/cluster"
+	"skein/internal/host"
+	"skein/internal/kube"
+	"skein/internal/pki"
+	"skein/internal/reconcile"
+)
+
+// kubernetes implements reconcile.Kubernetes through the cluster's gateway.
+type kubernetes struct {
+	world *World
+	scope *reconcile.Scope
+}
+
+// Kubernetes returns a handle on the cluster's API.
+func (w *World) Kubernetes(s *reconcile.Scope) reconcile.Kubernetes { return kubernetes{w, s} }
+
+func (k kubernetes) Read(ctx context.Context) (out cluster.Kubernetes, err error) {
+	err = k.world.withAPI(ctx, k.scope, func(c *kube.Client) (err error) {
+		if out.Nodes, err = c.Nodes(ctx); err == nil && !k.scope.State.Usable {
+			out.Usable, err = c.Usable(ctx)
+		}
+		return err
+	})
+	return out, err
+}
+
+func (k kubernetes) EnsureNode(ctx context.Context, m cluster.Machine, spec cluster.NodeSpec) error {
+	return k.world.withAPI(ctx, k.scope, func(c *kube.Client) error { return c.EnsureNode(ctx, m, spec) })
+}
+
+func (k kubernetes) CreateToken(ctx context.Context, machine string) (token string, err error) {
+	err = k.world.withAPI(ctx, k.scope, func(c *kube.Client) (err error) {
+		token, err = c.CreateToken(ctx, machine)
+		return err
+	})
+	return token, err
+}
+
+func (k kubernetes) DeleteToken(ctx context.Context, token string) error {
+	return k.world.withAPI(ctx, k.scope, func(c *kube.Client) error { return c.DeleteToken(ctx, token) })
+}
+
+// Kubeconfig returns an administrator's kubeconfig for a control machine whose API
+// server is ready. It prefers one that this computer can reach without SSH.
+func (w *World) Kubeconfig(ctx context.Context, s *reconcile.Scope) ([]byte, error) {
+	endpoint := func(m cluster.Machine) string {
+		return net.JoinHostPort(m.Resource.Address, strconv.Itoa(cluster.APIPort))
+	}
+	direct := func(ctx context.Context, m cluster.Machine) (*gateway, error) {
+		return w.connect(ctx, s, m, func(ctx context.Context) (net.Conn, error) {
+			return host.DialLink(ctx, m.Resource.Access.Link, endpoint(m))
+		})
+	}
+	hangUp := func(g *gateway) { g.hangUp() }
+	found, err := firstOf(ctx, serving(s), direct, hangUp)
+	if err != nil {
+		found, err = firstOf(ctx, serving(s), func(ctx context.Context, m cluster.Machine) (*gateway, error) { return w.tunnel(ctx, s, m) }, hangUp)
+	}
+	key := cluster.KeyOf(s.Request.Manifest)
+	if err != nil {
+		return nil, cluster.NeedsUser(fmt.Errorf("no API server of %s is ready: %w", key, err), "see `skein status %s`", key)
+	}
+	found.hangUp()
+	// The group's rights come from a role binding, so that they can be taken away.
+	user, err := pki.Client(s.Secrets.CA, pki.Year, "kubernetes-admin", "kubeadm:cluster-admins")
+	if err != nil {
+		return nil, err
+	}
+	return kube.Kubeconfig("skein-"+key.String(), "https://"+endpoint(*s.State.Machine(found.machine)), s.Secrets.CA.Cert, user)
+}
+
+// noProxy keeps the environment's HTTP proxy out of connections that skein dials itself.
+func noProxy(*http.Request) (*url.URL, error) { return nil, nil }
+
+// apiError shortens what a server that is not ready says, which is a line for each check.
+func apiError(err error) error {
+	var request *url.Error
+	switch {
+	case apierrors.IsInternalError(err):
+		return errors.New("its API server is not ready")
+	case errors.As(err, &request):
+		return request.Err
+	}
+	return err
+}

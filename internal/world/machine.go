@@ -1,0 +1,199 @@
+package world
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"skein/internal/cluster"
+	"skein/internal/host"
+	"skein/internal/install"
+	"skein/internal/kubeadm"
+	"skein/internal/mesh"
+	"skein/internal/reconcile"
+)
+
+// machine implements reconcile.Host over SSH.
+type machine struct {
+	cluster.Machine
+	world *World
+	scope *reconcile.Scope
+}
+
+// Host returns a handle on a machine.
+func (w *World) Host(s *reconcile.Scope, m cluster.Machine) reconcile.Host { return &machine{m, w, s} }
+
+// Dial logs in to a machine, or returns the login that is open.
+func (w *World) Dial(ctx context.Context, s *reconcile.Scope, m cluster.Machine) (*host.Conn, error) {
+	target := host.Target{Access: m.Resource.Access, Pins: m.Pins}
+	if s.Secrets != nil {
+		target.ClusterKey = s.Secrets.SSHKey
+	}
+	return w.pool.Get(ctx, target)
+}
+
+func (m *machine) dial(ctx context.Context) (*host.Conn, error) {
+	return m.world.Dial(ctx, m.scope, m.Machine)
+}
+
+// run changes the machine with one script.
+func (m *machine) run(ctx context.Context, script host.Script) error {
+	sh, err := m.change(ctx, false)
+	if err == nil {
+		_, err = sh.Run(ctx, script)
+	}
+	return err
+}
+
+func (m *machine) Read(ctx context.Context) (cluster.Host, error) {
+	conn, err := m.dial(ctx)
+	if err != nil {
+		return cluster.Host{}, err
+	}
+	switch _, err = m.readOwner(ctx, conn); {
+	case errors.Is(err, errSuperseded):
+		return cluster.Host{Superseded: true}, nil
+	case errors.Is(err, errUnclaimed) && m.Installed == "":
+		return cluster.Host{}, nil
+	}
+	return cluster.Host{}, err
+}
+
+func (m *machine) Check(ctx context.Context) (facts cluster.Facts, pins cluster.Pins, err error) {
+	conn, err := m.dial(ctx)
+	if err != nil {
+		return facts, pins, err
+	}
+	if m.Offering.Host { // a machine that a provider has just made has no owner
+		if _, err := m.readOwner(ctx, conn); err != nil && !errors.Is(err, errUnclaimed) {
+			return facts, pins, err
+		}
+	}
+	if facts, err = install.Check(ctx, conn); err != nil {
+		return facts, pins, err
+	}
+	return facts, conn.Pins(), m.checkRanges(facts)
+}
+
+// checkRanges refuses a host that the cluster's own routes would cut off.
+func (m *machine) checkRanges(facts cluster.Facts) error {
+	network := m.scope.Request.Manifest.Spec.Network
+	for _, text := range append([]string{m.Resource.Address}, facts.Addresses...) {
+		addr, _ := netip.ParseAddr(text) // a name is in no range
+		for field, prefix := range map[string]netip.Prefix{"mesh": network.Mesh, "pods": network.Pods, "services": network.Services} {
+			if prefix.Contains(addr) {
+				return cluster.NeedsUser(fmt.Errorf("its address %s lies in network.%s (%s)", addr, field, prefix),
+					"choose a range that the hosts don't use")
+			}
+		}
+	}
+	return nil
+}
+
+func (m *machine) Install(ctx context.Context) (string, error) {
+	sh, err := m.change(ctx, m.Installed == "")
+	if err != nil {
+		return "", err
+	}
+	request := m.scope.Request
+	err = install.Ensure(ctx, sh, install.Spec{
+		Cluster: request.Manifest.Spec, Dir: request.Dir, Cache: m.world.cache, Release: request.Release, Facts: *m.Facts, Role: m.Role,
+	})
+	if err != nil {
+		return "", err
+	}
+	out, err := sh.Run(ctx, mesh.KeyScript())
+	if err != nil {
+		return "", err
+	}
+	// The key goes into every other machine's configuration.
+	key := strings.TrimSpace(string(out))
+	if raw, err := base64.StdEncoding.Strict().DecodeString(key); err != nil || len(raw) != 32 || len(key) != 44 {
+		return "", errors.New("wg printed something other than a public key")
+	}
+	return key, nil
+}
+
+func (m *machine) Connect(ctx context.Context, table *cluster.Mesh) error {
+	return m.run(ctx, mesh.ConnectScript(mesh.Config{
+		Self: m.Peer(), Mesh: table, Network: m.scope.Request.Manifest.Spec.Network, CA: m.scope.Secrets.CA.Cert,
+	}))
+}
+
+func (m *machine) CheckLinks(ctx context.Context, table *cluster.Mesh, peers []cluster.Peer) error {
+	conn, err := m.dial(ctx)
+	if err != nil {
+		return err
+	}
+	out, err := conn.Run(ctx, mesh.CheckScript(table.MTU, peers))
+	if err != nil {
+		return err
+	}
+	return mesh.LinkError(m.Peer(), table.MTU, peers, out)
+}
+
+func (m *machine) LoadImage(ctx context.Context, image cluster.Image) error {
+	archive, err := os.Open(filepath.Join(m.world.ImageDir(m.scope.Request.ID), image.Digest))
+	if err != nil {
+		return cluster.NeedsUser(err, "load %s again with `skein image load`", image.Name)
+	}
+	defer archive.Close()
+	sh, err := m.change(ctx, false)
+	if err != nil {
+		return err
+	}
+	return install.LoadImage(ctx, sh, archive)
+}
+
+func (m *machine) kubeadm(node cluster.NodeSpec) kubeadm.Config {
+	request := m.scope.Request
+	return kubeadm.Config{
+		ClusterID: request.ID, ClusterName: request.Manifest.Metadata.Name, Release: request.Release,
+		Network: request.Manifest.Spec.Network, Secrets: m.scope.Secrets, Machine: m.Machine, Node: node,
+	}
+}
+
+func (m *machine) Found(ctx context.Context, node cluster.NodeSpec) error {
+	script, err := kubeadm.FoundScript(m.kubeadm(node), m.scope.State.Founders)
+	if err != nil {
+		return err
+	}
+	return m.run(ctx, script)
+}
+
+func (m *machine) Bootstrap(ctx context.Context) error { return m.run(ctx, kubeadm.BootstrapScript()) }
+
+func (m *machine) Join(ctx context.Context, node cluster.NodeSpec, token string) error {
+	script, err := kubeadm.JoinScript(m.kubeadm(node), token)
+	if err != nil {
+		return err
+	}
+	return m.run(ctx, script)
+}
+
+func (m *machine) Reset(ctx context.Context) error {
+	conn, err := m.dial(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err := m.readOwner(ctx, conn); errors.Is(err, errUnclaimed) || errors.Is(err, errForeign) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	sh, err := m.change(ctx, true)
+	if err != nil {
+		return err
+	}
+	if err := install.Reset(ctx, sh); err != nil {
+		return err
+	}
+	// The record goes last, so that a reset that was cut off is taken up again.
+	_, err = sh.Run(ctx, host.Script{Name: "release the host", Text: "rm -rf " + filepath.Dir(ownerPath)})
+	return err
+}
