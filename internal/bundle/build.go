@@ -62,7 +62,7 @@ func Build(ctx context.Context, o BuildOptions) (path string, err error) {
 	if err := os.MkdirAll(home, 0o755); err != nil {
 		return "", err
 	}
-	scratch, err := os.MkdirTemp(home, ".build-*")
+	scratch, err := os.MkdirTemp(home, scratchPrefix)
 	if err != nil {
 		return "", err
 	}

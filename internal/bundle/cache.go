@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"skein/internal/cluster"
 )
@@ -94,7 +95,8 @@ func writeAtomically(path string, write func(io.Writer) error) (err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(dir, ".partial-*")
+	removeAbandoned(dir)
+	f, err := os.CreateTemp(dir, scratchPrefix)
 	if err != nil {
 		return err
 	}
@@ -107,6 +109,19 @@ func writeAtomically(path string, write func(io.Writer) error) (err error) {
 		return err
 	}
 	return os.Rename(f.Name(), path)
+}
+
+// scratchPrefix starts the names of work in progress.
+const scratchPrefix = ".skein-partial-"
+
+// removeAbandoned frees the space of work that was killed over a day ago.
+func removeAbandoned(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		if stat, err := e.Info(); err == nil && strings.HasPrefix(e.Name(), scratchPrefix) && time.Since(stat.ModTime()) > 24*time.Hour {
+			_ = os.RemoveAll(filepath.Join(dir, e.Name()))
+		}
+	}
 }
 
 func explainFullDisk(err error, dir string) error {

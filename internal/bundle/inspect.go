@@ -25,6 +25,8 @@ const maxListingSize = 4 << 20
 
 var errNotAnImage = errors.New("it is not a Docker or OCI image archive")
 
+func cutShort(err error) error { return fmt.Errorf("the archive is damaged or cut short: %w", err) }
+
 // InspectImage returns the tags in a Docker or OCI archive, gzipped or not, as
 // containerd will spell them. It refuses any other file, and an archive with no
 // tag, since no pod could name its image.
@@ -54,7 +56,9 @@ func CopyImage(w io.Writer, archive io.Reader) (tags []string, err error) {
 	archive = io.TeeReader(archive, out)
 	l, err := readListing(tar.NewReader(archive))
 	if err == nil {
-		_, err = io.Copy(io.Discard, archive) // gzip's checksum comes last
+		if _, err = io.Copy(io.Discard, archive); err != nil { // gzip's checksum comes last
+			err = cutShort(err)
+		}
 	}
 	if err := out.Flush(); err != nil {
 		return nil, err
@@ -93,7 +97,7 @@ func readListing(r *tar.Reader) (listing, error) {
 		if err != nil && len(l.files) == 0 {
 			return l, errNotAnImage
 		} else if err != nil {
-			return l, fmt.Errorf("the archive is damaged or cut short: %w", err)
+			return l, cutShort(err)
 		}
 	}
 }

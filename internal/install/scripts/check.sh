@@ -5,6 +5,8 @@ if [[ -d /run/cloud-init && ! -e /run/cloud-init/result.json ]] && command -v cl
   timeout 900 cloud-init status --wait </dev/null >/dev/null 2>&1 || [[ $? != 124 ]] || echo "cloud-init busy"
 fi
 
+shopt -s dotglob
+
 dump() {
   local line
   [[ ! -r $2 ]] || while read -r line || [[ $line ]]; do echo "$1 $line"; done <<<"$(<"$2")"
