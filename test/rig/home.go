@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -89,9 +90,15 @@ func Leftovers(home, clusterID string) []string {
 			left = append(left, "mount "+strings.TrimSpace(line))
 		}
 	}
-	for _, pattern := range []string{"/sys/fs/cgroup/skein-", "/sys/fs/cgroup/*/skein-", "/sys/class/net/sk", "/var/lib/skein-local/", "/run/skein-local/outbound/"} {
+	for _, pattern := range []string{"/sys/fs/cgroup/skein-", "/sys/fs/cgroup/*/skein-", "/var/lib/skein-local/", "/run/skein-local/outbound/"} {
 		paths, _ := filepath.Glob(pattern + tag + "*")
 		left = append(left, paths...)
+	}
+	links, _ := net.Interfaces()
+	for _, link := range links {
+		if strings.HasPrefix(link.Name, "sk"+tag) {
+			left = append(left, "link "+link.Name)
+		}
 	}
 	if _, err := os.Lstat(dir); err == nil {
 		left = append(left, "folder "+dir)

@@ -80,8 +80,8 @@ func (m Machine) makeDisk(ctx context.Context, held *os.File, spec provider.Spec
 	return record, writeRecord(m.path(), record)
 }
 
-// cloneStore copies a containerd store. Only its databases ever change in place,
-// so the rest is shared by hard links where the file systems allow.
+// cloneStore copies a containerd store. Its snapshots and blobs never change, so
+// they are shared by hard links where the file systems allow.
 func cloneStore(ctx context.Context, held *os.File, from, to string) error {
 	if err := run(holding(ctx, held, "cp", "-al", from, to)); err != nil {
 		if err := errors.Join(ctx.Err(), os.RemoveAll(to)); err != nil {
@@ -95,7 +95,7 @@ func cloneStore(ctx context.Context, held *os.File, from, to string) error {
 			return err
 		case entry.IsDir() && (entry.Name() == "snapshots" || entry.Name() == "blobs"):
 			return fs.SkipDir
-		case entry.IsDir() || filepath.Ext(path) != ".db":
+		case !entry.Type().IsRegular():
 			return nil
 		}
 		data, err := os.ReadFile(path)

@@ -77,7 +77,7 @@ func (i images) ensureBase(ctx context.Context, log io.Writer) error {
 	if err := errors.Join(removeIdentity(root), os.Chmod(root, 0o755)); err != nil {
 		return err
 	}
-	return os.Rename(root, i.base())
+	return settle(root, i.base())
 }
 
 // removeIdentity takes from a layer what must differ between machines.
@@ -132,7 +132,7 @@ func (i images) publish(ctx context.Context, version, name, from string) error {
 	}
 	defer held.Close()
 	link := i.current(version)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), os.Rename(from, i.prepared(name)), remove(link+".new")); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), settle(from, i.prepared(name)), remove(link+".new")); err != nil {
 		return err
 	}
 	if err := errors.Join(os.Symlink("../prepared/"+name, link+".new"), os.Rename(link+".new", link)); err != nil {

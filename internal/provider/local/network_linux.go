@@ -46,6 +46,14 @@ func (n network) machines() ([]Machine, error) {
 	return machines, err
 }
 
+// begun reports whether anything of the network exists, if only the cluster's
+// empty folder.
+func (n network) begun() (bool, error) {
+	providers, err := os.ReadDir(Dir(n.home, n.clusterID))
+	own := func(e os.DirEntry) bool { return e.Name() == n.provider }
+	return err == nil && (len(providers) == 0 || slices.ContainsFunc(providers, own)), ignoreMissing(err)
+}
+
 func (n network) settings() (Settings, error) {
 	settings, ok, err := readRecord[Settings](n.dir())
 	if !ok && err == nil {
@@ -236,6 +244,7 @@ func (n network) delete(ctx context.Context) error {
 	if err := remove(n.claim()); err != nil {
 		return err
 	}
-	defer prune(claimsDir, Dir(n.home, n.clusterID), Dir(n.home, ""))
+	prune(claimsDir)
+	defer prune(Dir(n.home, n.clusterID), Dir(n.home, ""))
 	return os.RemoveAll(n.dir())
 }

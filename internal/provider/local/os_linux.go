@@ -40,8 +40,7 @@ func writeRecord(dir string, record any) error {
 	if err != nil {
 		return err
 	}
-	// Renaming over an old file would not make a first record reach the disk
-	// before its name does.
+	// The content must reach the disk before the name does.
 	path := filepath.Join(dir, recordFile)
 	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_DSYNC, 0o600)
 	if err != nil {
@@ -52,6 +51,19 @@ func writeRecord(dir string, record any) error {
 		return err
 	}
 	return os.Rename(f.Name(), path)
+}
+
+// settle renames a finished folder, once all that it holds is on disk.
+func settle(from, to string) error {
+	dir, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := unix.Syncfs(int(dir.Fd())); err != nil {
+		return fmt.Errorf("write out %s: %w", from, err)
+	}
+	return os.Rename(from, to)
 }
 
 func touch(path string) error  { return os.WriteFile(path, nil, 0o600) }

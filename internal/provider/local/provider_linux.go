@@ -52,7 +52,7 @@ func (l *local) Catalog(context.Context) (cluster.Catalog, error) {
 }
 
 func (l *local) List(context.Context) ([]cluster.Resource, error) {
-	if made, err := exists(l.network.dir()); !made {
+	if begun, err := l.network.begun(); !begun {
 		return nil, explain(err)
 	}
 	network, err := l.network.resource(l.settings)

@@ -1,0 +1,33 @@
+// Command skein builds Kubernetes clusters from one manifest.
+//
+// This package alone chooses the providers and links in kubectl, so that the
+// others build and test without them.
+package main
+
+import (
+	"context"
+	"os"
+
+	"skein/internal/cli"
+	"skein/internal/provider"
+	"skein/internal/provider/local"
+	"skein/internal/provider/static"
+	"skein/internal/service"
+)
+
+// version is set at build time, with -ldflags "-X main.version=...".
+var version = "dev"
+
+var providers = []provider.Type{local.Type, static.Type}
+
+func main() {
+	cfg := cli.Config{Version: version, Open: open, Kubectl: kubectl, Prepare: local.Prepare}
+	for _, p := range providers {
+		cfg.Types = append(cfg.Types, p.ProviderType)
+	}
+	os.Exit(cli.Main(cfg))
+}
+
+func open(ctx context.Context, home, cache string) (cli.Service, error) {
+	return service.Open(ctx, service.Options{Home: home, Cache: cache, Providers: providers})
+}
