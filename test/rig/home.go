@@ -34,6 +34,16 @@ func Find(home, name string) (local.Machine, error) {
 	return machines[0], nil
 }
 
+// Names lists the local machines of a skein home.
+func Names(home string) ([]string, error) {
+	machines, err := local.Machines(home)
+	var names []string
+	for _, m := range machines {
+		names = append(names, m.Name())
+	}
+	return names, err
+}
+
 func find(t testing.TB, home, name string) local.Machine {
 	t.Helper()
 	m, err := Find(home, name)
