@@ -30,26 +30,34 @@ func Path(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-// Read returns the secret that ref names, or nil for an empty reference. What
-// editors add is taken off: a byte order mark, carriage returns before line
-// feeds, and line ends at the end.
+// Read returns the secret that ref names, which is never empty, or nil for an
+// empty reference.
 func Read(dir string, ref manifest.Ref) ([]byte, error) {
-	var value []byte
 	switch {
 	case ref.Env != "":
-		if value = []byte(os.Getenv(ref.Env)); len(value) == 0 {
-			return nil, cluster.NeedsUser(fmt.Errorf("the variable %s is empty or not set", ref.Env), "export it and try again")
+		if value := trim([]byte(os.Getenv(ref.Env))); len(value) > 0 {
+			return value, nil
 		}
+		return nil, cluster.NeedsUser(fmt.Errorf("the variable %s is empty or not set", ref.Env), "export it and try again")
 	case ref.File != "":
-		var err error
-		if value, err = readFile(Path(dir, ref.File)); err != nil {
+		path := Path(dir, ref.File)
+		value, err := readFile(path)
+		if err != nil {
 			return nil, cluster.NeedsUser(err, "check the path, which is relative to the manifest")
 		}
-	default:
-		return nil, nil
+		if value = trim(value); len(value) > 0 {
+			return value, nil
+		}
+		return nil, cluster.NeedsUser(fmt.Errorf("%s is empty", path), "put the secret in it and try again")
 	}
+	return nil, nil
+}
+
+// trim takes off what editors add: a byte order mark, carriage returns before
+// line feeds, and line ends at the end.
+func trim(value []byte) []byte {
 	value = bytes.TrimPrefix(value, []byte("\ufeff"))
-	return bytes.TrimRight(bytes.ReplaceAll(value, []byte("\r\n"), []byte("\n")), "\n"), nil
+	return bytes.TrimRight(bytes.ReplaceAll(value, []byte("\r\n"), []byte("\n")), "\n")
 }
 
 func readFile(path string) ([]byte, error) {
