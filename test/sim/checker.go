@@ -1,0 +1,176 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"skein/internal/cluster"
+)
+
+// Promise is something that must hold whatever the faults.
+type Promise string
+
+// The promises.
+const (
+	NoLeak     Promise = "nothing is leaked or duplicated"
+	NoHarm     Promise = "nothing is deleted unasked, or touched unless owned"
+	Quorum     Promise = "no action costs etcd its quorum"
+	OneEtcd    Promise = "etcd is founded once"
+	Converges  Promise = "once faults stop, the cluster converges"
+	Explains   Promise = "every wait is explained"
+	NoSecrets  Promise = "secrets stay out of events and reports"
+	SavedFirst Promise = "intent is saved before it is acted on"
+	Leased     Promise = "only the lease's holder acts"
+	InOrder    Promise = "steps come in a working order"
+	NoPanic    Promise = "nothing panics"
+)
+
+// Violation is a broken promise.
+type Violation struct {
+	Promise Promise
+	Detail  string
+}
+
+func (v *Violation) Error() string { return fmt.Sprintf("broke %q: %s", v.Promise, v.Detail) }
+
+// checker judges the world against the user's request and the saved state. It
+// shares no logic with the planner.
+type checker struct {
+	// state is the last one saved.
+	state cluster.State
+	// named holds the name of every resource that was ever saved, and recorded the IDs.
+	named, recorded []string
+	// installed are the hosts whose installation was saved.
+	installed []*host
+}
+
+// violate ends the run as soon as the present task sleeps.
+func (s *sim) violate(promise Promise, format string, args ...any) {
+	if s.result.Violation == nil {
+		s.result.Violation, s.halted = &Violation{promise, fmt.Sprintf(format, args...)}, true
+		s.tracef("VIOLATION %v", s.result.Violation)
+	}
+}
+
+// mayRemove reports whether the user has asked for something that takes a
+// machine or shared resource away.
+func (s *sim) mayRemove(string) bool { return s.request.Destroy }
+
+// checkCall runs as a call is made, in the same instant as skein's check of its lease.
+func (s *sim) checkCall(p *process, e effect) {
+	if e.changes && !e.follows && s.holder != p {
+		s.violate(Leased, "%s called %q after %s had taken the lease", p.name, e.what, s.holder.name)
+	}
+}
+
+// checkEffect runs after every effect that changes something.
+func (s *sim) checkEffect(e effect, hadQuorum bool) {
+	if hadQuorum && s.etcd.leader == nil && !s.request.Destroy {
+		s.violate(Quorum, "%q lost it", e.what)
+	}
+	for _, r := range s.cloud.ledger {
+		s.checkResource(r)
+	}
+	for _, h := range s.checker.installed {
+		if h.publicKey == "" && !s.mayRemove(h.id) {
+			s.violate(NoHarm, "%s was reset", h.id)
+		}
+	}
+	s.checkTracked()
+}
+
+func (s *sim) checkResource(r *resource) {
+	deleted := r.deleting || r.power() == gone
+	switch {
+	case r.owner != clusterID:
+		if r.power() != cluster.Running {
+			s.violate(NoHarm, "%s, which is another cluster's, was changed", r.id)
+		}
+	case !slices.Contains(s.checker.named, r.name):
+		s.violate(SavedFirst, "%s was made before its name was saved", r.id)
+	case deleted && slices.Contains(s.checker.recorded, r.id) && !s.mayRemove(r.name):
+		s.violate(NoHarm, "%s was deleted", r.id)
+	case r.kind == cluster.MachineResource && r.power() != gone && !s.cloud.hasShared():
+		s.violate(InOrder, "a shared resource was deleted before %s", r.id)
+	}
+}
+
+// checkTracked makes sure that the saved state leads to all that the cluster holds.
+func (s *sim) checkTracked() {
+	saved := &s.checker.state
+	if billed := s.cloud.billed(); len(billed) > 0 && saved.Provider(cloudName) == nil {
+		s.violate(NoLeak, "%s is billed, but the state has forgotten its provider", billed[0].id)
+	}
+	for _, h := range s.hosts[:rackSize] {
+		if h.owner.cluster == clusterID && saved.Machine(h.owner.machine) == nil {
+			s.violate(NoLeak, "%s is claimed, but the state has forgotten it", h.id)
+		}
+	}
+}
+
+// checkSave runs after every save.
+func (s *sim) checkSave(p *process, saved cluster.State, events []cluster.Event) {
+	if s.holder != p {
+		s.violate(Leased, "%s saved after %s had taken the lease", p.name, s.holder.name)
+	}
+	if s.checker.state.Bootstrapped && !saved.Bootstrapped || saved.Bootstrapped && !s.kubernetes.bootstrapped {
+		s.violate(OneEtcd, "the state is wrong about the bootstrap")
+	}
+	s.remember(saved)
+	s.checkTracked()
+	s.checkReport(saved.Report)
+	for i, a := range saved.Machines {
+		for _, b := range saved.Machines[:i] {
+			if a.Name == b.Name || a.MeshAddress == b.MeshAddress || a.PodRange.Overlaps(b.PodRange) || a.Slot != 0 && a.Slot == b.Slot {
+				s.violate(NoLeak, "%s and %s share a name, an address or a slot", a.Name, b.Name)
+			}
+		}
+	}
+	for _, event := range events {
+		if strings.Contains(event.Message, secret) {
+			s.violate(NoSecrets, "an event says %q", event.Message)
+		}
+	}
+}
+
+func (s *sim) remember(saved cluster.State) {
+	c := &s.checker
+	c.state = saved
+	for _, m := range saved.Machines {
+		add(&c.named, m.Name)
+		add(&c.recorded, m.Resource.ID)
+		if m.Installed != "" {
+			add(&c.installed, s.host(m.Resource.ID))
+		}
+	}
+	for _, p := range saved.Providers {
+		for _, shared := range p.Shared {
+			add(&c.named, shared.Name)
+			add(&c.recorded, shared.ID)
+		}
+	}
+}
+
+func add[T comparable](set *[]T, v T) {
+	if !slices.Contains(*set, v) {
+		*set = append(*set, v)
+	}
+}
+
+func (s *sim) checkReport(r cluster.Report) {
+	stuck := false
+	for _, w := range r.Waits {
+		if stuck = stuck || w.Stuck; w.Reason == "" {
+			s.violate(Explains, "the wait for %q has no reason", w.Topic)
+		}
+		if strings.Contains(w.Reason, secret) {
+			s.violate(NoSecrets, "a wait says %q", w.Reason)
+		}
+	}
+	busy := len(r.Running)+len(r.Waits) > 0
+	over := r.Outcome == cluster.Settled || r.Outcome == cluster.Destroyed
+	if busy == over || r.Outcome == cluster.Blocked && !stuck {
+		s.violate(Explains, "the report is %s", summary(r))
+	}
+}

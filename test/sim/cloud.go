@@ -1,0 +1,224 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"skein/internal/cluster"
+	"skein/internal/provider"
+)
+
+const (
+	cloudName   = "cloud"
+	neighbourID = "neighbour000"
+	cloudFlight = 300 * time.Millisecond
+)
+
+var sharedNames = []string{"network", "firewall"}
+
+// gone is the power of a resource that doesn't exist.
+const gone cluster.Power = ""
+
+// cloud is a provider that makes and deletes in stages, and that finds things by
+// name only through a listing that lags. A lost reply therefore makes a twin.
+type cloud struct {
+	// ledger holds all that was ever made, oldest first. What is not gone is billed.
+	ledger []*resource
+	lag    time.Duration
+	// outage is when calls are answered again.
+	outage time.Time
+}
+
+type resource struct {
+	owner, name, id string
+	kind            cluster.ResourceKind
+	history         []change
+	deleting        bool
+	host            *host
+}
+
+type change struct {
+	at    time.Time
+	power cluster.Power
+}
+
+func (r *resource) set(at time.Time, power cluster.Power) {
+	r.history = append(r.history, change{at, power})
+	if r.host != nil {
+		r.host.powered = power == cluster.Running
+	}
+}
+
+func (r *resource) power() cluster.Power { return r.history[len(r.history)-1].power }
+
+func (r *resource) powerAt(t time.Time) cluster.Power {
+	for _, c := range slices.Backward(r.history) {
+		if !c.at.After(t) {
+			return c.power
+		}
+	}
+	return gone
+}
+
+func (r *resource) describe(power cluster.Power) cluster.Resource {
+	out := cluster.Resource{Kind: r.kind, Name: r.name, ID: r.id, Power: power}
+	if r.kind == cluster.MachineResource {
+		out.ProviderID, out.Address = "cloud://"+r.id, r.id+".test"
+	}
+	return out
+}
+
+func (s *sim) create(owner string, kind cluster.ResourceKind, name string) *resource {
+	r := &resource{owner: owner, kind: kind, name: name, id: fmt.Sprintf("%s#%d", name, len(s.cloud.ledger))}
+	r.set(s.now, cluster.Partial)
+	s.cloud.ledger = append(s.cloud.ledger, r)
+	return r
+}
+
+// billed returns the cluster's resources that exist.
+func (c *cloud) billed() []*resource {
+	return slices.DeleteFunc(slices.Clone(c.ledger), func(r *resource) bool { return r.owner != clusterID || r.power() == gone })
+}
+
+// byID finds any cluster's resource at once, or returns nil if it is gone.
+func (c *cloud) byID(id string) *resource {
+	return find(c.ledger, func(r *resource) bool { return r.id == id && r.power() != gone })
+}
+
+// hasShared reports whether every shared resource can be used.
+func (c *cloud) hasShared() bool {
+	return !slices.ContainsFunc(sharedNames, func(name string) bool {
+		return !slices.ContainsFunc(c.ledger, func(r *resource) bool {
+			return r.owner == clusterID && r.name == name && r.power() == cluster.Running
+		})
+	})
+}
+
+func find[T any](all []*T, match func(*T) bool) *T {
+	if i := slices.IndexFunc(all, match); i >= 0 {
+		return all[i]
+	}
+	return nil
+}
+
+// cloudAPI implements provider.Provider for one cluster.
+type cloudAPI struct {
+	world
+	owner string
+}
+
+func callCloud[T any](ctx context.Context, c cloudAPI, e effect, apply func() (T, error)) (T, error) {
+	e.flight, e.work = cloudFlight, 300*time.Millisecond
+	return ask(ctx, c.world, e, func() (none T, _ error) {
+		if c.now.Before(c.cloud.outage) {
+			return none, cluster.ErrThrottled
+		}
+		return apply()
+	})
+}
+
+// seen is how the listing shows a resource. Each answer lags by its own amount.
+func (c cloudAPI) seen(r *resource) cluster.Power {
+	switch {
+	case r.owner != c.owner:
+		return gone
+	case c.process == nil:
+		return r.power()
+	}
+	return r.powerAt(c.now.Add(-min(c.upTo(2*c.cloud.lag), c.cloud.lag)))
+}
+
+func (c cloudAPI) byName(kind cluster.ResourceKind, name string) (found []*resource) {
+	for _, r := range c.cloud.ledger {
+		if r.kind == kind && r.name == name && r.power() != gone && c.seen(r) != gone {
+			found = append(found, r)
+		}
+	}
+	return found
+}
+
+func (c cloudAPI) Catalog(ctx context.Context) (cluster.Catalog, error) {
+	return callCloud(ctx, c, effect{what: "read the cloud's catalog"}, func() (cluster.Catalog, error) {
+		return cluster.Catalog{
+			Offerings: []cluster.Offering{{Name: "small", Zone: "a"}, {Name: "small", Zone: "b"}},
+			Shared:    sharedNames,
+			// The call of a process that has died may still be on its way.
+			ListingLag: c.cloud.lag + cloudFlight,
+		}, nil
+	})
+}
+
+func (c cloudAPI) List(ctx context.Context) ([]cluster.Resource, error) {
+	return callCloud(ctx, c, effect{what: "list the cloud"}, func() (list []cluster.Resource, _ error) {
+		for _, r := range c.cloud.ledger {
+			if power := c.seen(r); power != gone {
+				list = append(list, r.describe(power))
+			}
+		}
+		return list, nil
+	})
+}
+
+func (c cloudAPI) Ensure(ctx context.Context, spec provider.Spec) (provider.Progress, error) {
+	return callCloud(ctx, c, effect{what: "ensure " + spec.Name, changes: true, claims: true}, func() (provider.Progress, error) {
+		if spec.Kind == cluster.MachineResource && !c.cloud.hasShared() {
+			if !c.request.Destroy {
+				c.violate(InOrder, "%s was created before the shared resources", spec.Name)
+			}
+			return provider.Progress{}, fmt.Errorf("its network was %w", cluster.ErrNotFound)
+		}
+		r := c.cloud.byID(spec.Checkpoint)
+		if r == nil || r.deleting {
+			r = find(c.byName(spec.Kind, spec.Name), func(r *resource) bool { return !r.deleting })
+		}
+		switch {
+		case r == nil:
+			return provider.Progress{Pending: true, Checkpoint: c.create(c.owner, spec.Kind, spec.Name).id}, nil
+		case r.power() != cluster.Partial:
+		case r.kind == cluster.MachineResource:
+			r.host = &host{id: r.id, sshKey: spec.SSHKey}
+			c.hosts = append(c.hosts, r.host)
+			c.boot(r.host)
+			fallthrough
+		default:
+			r.set(c.now, cluster.Running)
+		}
+		return provider.Progress{Resource: r.describe(r.power())}, nil
+	})
+}
+
+func (c cloudAPI) Restart(ctx context.Context, target cluster.Resource) error {
+	_, err := callCloud(ctx, c, effect{what: "restart " + target.ID, changes: true}, func() (none struct{}, _ error) {
+		r := c.cloud.byID(target.ID)
+		if r == nil || r.deleting {
+			return none, cluster.ErrNotFound
+		}
+		r.set(c.now, cluster.Running)
+		c.boot(r.host)
+		return none, nil
+	})
+	return err
+}
+
+func (c cloudAPI) Delete(ctx context.Context, target cluster.Resource) (provider.Progress, error) {
+	e := effect{what: fmt.Sprintf("delete %s (%s)", target.Name, target.ID), changes: true}
+	return callCloud(ctx, c, e, func() (progress provider.Progress, _ error) {
+		var targets []*resource
+		if target.ID == "" {
+			targets = c.byName(target.Kind, target.Name)
+		} else if r := c.cloud.byID(target.ID); r != nil {
+			targets = append(targets, r)
+		}
+		for _, r := range targets {
+			if r.kind == cluster.MachineResource && !r.deleting { // it is stopped first, and billed until the next call
+				r.deleting, progress.Pending = true, true
+				r.set(c.now, cluster.Partial)
+			} else {
+				r.set(c.now, gone)
+			}
+		}
+		return progress, nil
+	})
+}

@@ -1,0 +1,86 @@
+package sim
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"skein/internal/cluster"
+)
+
+const bootTime = 3 * time.Second
+
+// host is one machine, in the cloud or in the rack.
+type host struct {
+	// id is that of its resource.
+	id     string
+	static bool
+	// sshKey is the only key that a cloud machine lets in.
+	sshKey string
+
+	powered bool
+	booted  time.Time
+	// Until these times, skein can't reach it, and its peers can't.
+	hidden, isolated time.Time
+
+	owner owner
+	disk
+}
+
+// owner is the host's record of whose it is. The zero value is no record.
+type owner struct {
+	cluster, machine string
+	fence            cluster.Fence
+}
+
+// disk is all that skein puts on a host, and that a reset takes away.
+type disk struct {
+	// publicKey is set by installing, and registries are those it was installed with.
+	publicKey  string
+	registries int
+	mesh       *cluster.Mesh
+	address    netip.Addr
+	images     []string
+	kubelet    *kubelet
+	// member is the etcd member whose data it holds. It runs an API server too.
+	member *member
+}
+
+func (s *sim) host(id string) *host {
+	return find(s.hosts, func(h *host) bool { return h.id == id })
+}
+
+func (s *sim) boot(h *host) {
+	h.powered, h.booted = true, s.now.Add(time.Millisecond+s.upTo(bootTime))
+}
+
+func (s *sim) up(h *host) bool { return h != nil && h.powered && !s.now.Before(h.booted) }
+
+// reachable reports whether skein can log in.
+func (s *sim) reachable(h *host) bool { return s.up(h) && !s.now.Before(h.hidden) }
+
+// linked reports whether two hosts can talk over the mesh.
+func (s *sim) linked(a, b *host) bool {
+	if !s.up(a) || !s.up(b) {
+		return false
+	}
+	return a == b || !s.now.Before(a.isolated) && !s.now.Before(b.isolated) && a.knows(b) && b.knows(a)
+}
+
+func (h *host) knows(other *host) bool {
+	return h.mesh != nil && slices.ContainsFunc(h.mesh.Peers, func(p cluster.Peer) bool {
+		return p.MeshAddress == other.address && p.PublicKey == other.publicKey
+	})
+}
+
+// peerAt returns the host that h reaches at a mesh address, or nil.
+func (s *sim) peerAt(h *host, address netip.Addr) *host {
+	return find(s.hosts, func(other *host) bool { return other.address == address && s.linked(h, other) })
+}
+
+// reachesAPI reports whether the host's API proxy has a backend that answers.
+func (s *sim) reachesAPI(h *host) bool {
+	return h.mesh != nil && slices.ContainsFunc(h.mesh.Backends, func(b cluster.Backend) bool {
+		return s.serves(s.peerAt(h, b.MeshAddress))
+	})
+}

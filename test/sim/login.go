@@ -1,0 +1,215 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"skein/internal/cluster"
+	"skein/internal/reconcile"
+)
+
+const sshFlight = 20 * time.Millisecond
+
+var (
+	errUnclaimed  = cluster.NeedsUser(errors.New("the host has no owner"), "remove the machine")
+	errForeign    = cluster.NeedsUser(errors.New("the host is taken"), "use another")
+	errSuperseded = cluster.NeedsUser(errors.New("another copy of the state has changed the host"), "use that copy")
+)
+
+// login implements reconcile.Host. Each script of the real one is an effect.
+type login struct {
+	world
+	scope   *reconcile.Scope
+	machine cluster.Machine
+}
+
+func (l login) run(ctx context.Context, e effect, script func(*host) error) error {
+	e.what, e.flight, e.work = l.machine.Name+": "+e.what, sshFlight, max(e.work, 200*time.Millisecond)
+	return l.do(ctx, e, func() error {
+		switch h := l.host(l.machine.Resource.ID); {
+		case !l.reachable(h):
+			return cluster.ErrUnreachable
+		case !h.static && (l.scope.Secrets == nil || h.sshKey != l.scope.Secrets.SSHPublicKey):
+			return cluster.NeedsUser(cluster.ErrDenied, "use the key that the machine was made with")
+		default:
+			return script(h)
+		}
+	})
+}
+
+// vet returns nil if the host's record lets this scope change it.
+func (l login) vet(h *host) error {
+	switch authority := l.scope.Authority; {
+	case h.owner == owner{}:
+		return errUnclaimed
+	case h.owner.cluster != l.scope.Request.ID || h.owner.machine != l.machine.Name:
+		return errForeign
+	case authority == nil || h.owner.fence == authority.Fence():
+		return nil
+	}
+	// The script of a process that has died was vetted while it lived.
+	ok, err := l.scope.Authority.Supersedes(context.Background(), h.owner.fence)
+	if err == nil && !ok {
+		return errSuperseded
+	}
+	return err
+}
+
+// change runs a script behind the host's fence.
+func (l login) change(ctx context.Context, e effect, script func(*host) error) error {
+	e.changes = true
+	return l.run(ctx, e, func(h *host) error {
+		if err := l.vet(h); err != nil && (!e.claims || !errors.Is(err, errUnclaimed)) {
+			return err
+		}
+		h.owner = owner{l.scope.Request.ID, l.machine.Name, l.scope.Authority.Fence()}
+		return script(h)
+	})
+}
+
+// needs flags a step that came before something that no fault can take away.
+func (l login) needs(has bool, what string) error {
+	if has {
+		return nil
+	}
+	if l.holder == l.process && !l.process.ended {
+		l.violate(InOrder, "%s was told to %s without %s", l.machine.Name, l.current.step.Kind, what)
+	}
+	return fmt.Errorf("it lacks %s", what)
+}
+
+func (l login) Read(ctx context.Context) (cluster.Host, error) {
+	err := l.run(ctx, effect{what: "read"}, l.vet)
+	switch {
+	case errors.Is(err, errSuperseded):
+		return cluster.Host{Superseded: true}, nil
+	case errors.Is(err, errUnclaimed) && l.machine.Installed == "":
+		return cluster.Host{}, nil
+	}
+	return cluster.Host{}, err
+}
+
+func (l login) Check(ctx context.Context) (cluster.Facts, cluster.Pins, error) {
+	if err := l.run(ctx, effect{what: "check"}, l.vet); err != nil && !errors.Is(err, errUnclaimed) {
+		return cluster.Facts{}, cluster.Pins{}, err
+	}
+	return cluster.Facts{Arch: "amd64", MTU: 1500}, cluster.Pins{Host: l.machine.Resource.ID}, nil
+}
+
+func (l login) Install(ctx context.Context) (string, error) {
+	err := l.change(ctx, effect{what: "install", claims: l.machine.Installed == "", work: 2 * time.Second}, func(h *host) error {
+		h.registries = len(l.scope.Request.Manifest.Spec.Registries)
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	var publicKey string
+	err = l.change(ctx, effect{what: "make its key", follows: true}, func(h *host) error {
+		if h.publicKey == "" {
+			h.publicKey = fmt.Sprintf("%08x", l.rand.Uint32())
+		}
+		publicKey = h.publicKey
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	return publicKey, nil
+}
+
+func (l login) Connect(ctx context.Context, mesh *cluster.Mesh) error {
+	return l.change(ctx, effect{what: fmt.Sprint("take mesh ", mesh.Generation)}, func(h *host) error {
+		if err := l.needs(h.publicKey != "", "its programs"); err != nil {
+			return err
+		}
+		if h.mesh != nil && h.mesh.Generation > mesh.Generation {
+			l.violate(InOrder, "%s went back from mesh %d to %d", h.id, h.mesh.Generation, mesh.Generation)
+		}
+		h.mesh, h.address = mesh, l.machine.MeshAddress
+		return nil
+	})
+}
+
+func (l login) CheckLinks(ctx context.Context, _ *cluster.Mesh, peers []cluster.Peer) error {
+	return l.run(ctx, effect{what: "check links"}, func(h *host) error {
+		for _, peer := range peers {
+			if l.peerAt(h, peer.MeshAddress) == nil {
+				return fmt.Errorf("%s does not answer", peer.Name)
+			}
+		}
+		return l.needs(h.mesh != nil, "the mesh")
+	})
+}
+
+func (l login) LoadImage(ctx context.Context, image cluster.Image) error {
+	return l.change(ctx, effect{what: "load " + image.Digest, work: time.Second}, func(h *host) error {
+		if err := l.needs(h.publicKey != "", "its programs"); err != nil {
+			return err
+		}
+		if !slices.Contains(h.images, image.Digest) {
+			h.images = append(h.images, image.Digest)
+		}
+		return nil
+	})
+}
+
+func (l login) Found(ctx context.Context, node cluster.NodeSpec) error {
+	return l.change(ctx, effect{what: "found", work: time.Second}, func(h *host) error {
+		if err := l.needs(h.mesh != nil, "the mesh"); err != nil {
+			return err
+		}
+		l.foundEtcd(h, l.scope.State.Founders)
+		l.startKubelet(h, node)
+		return nil
+	})
+}
+
+func (l login) Bootstrap(ctx context.Context) error {
+	return l.change(ctx, effect{what: "bootstrap", work: time.Second}, func(h *host) error {
+		if err := l.needs(h.member != nil, "a control plane"); err != nil {
+			return err
+		}
+		if !l.reachesAPI(h) {
+			return errNoAPI
+		}
+		l.kubernetes.bootstrapped = true
+		return nil
+	})
+}
+
+func (l login) Join(ctx context.Context, node cluster.NodeSpec, token string) error {
+	return l.change(ctx, effect{what: "join", work: time.Second}, func(h *host) error {
+		err := errors.Join(l.needs(h.mesh != nil, "the mesh"), l.needs(l.checker.state.Bootstrapped, "a saved bootstrap"),
+			l.needs(l.kubernetes.nodes[l.machine.Name] != nil, "its Node"))
+		switch {
+		case err != nil || h.kubelet != nil:
+			return err
+		case !l.reachesAPI(h):
+			return errNoAPI
+		case !l.now.Before(l.kubernetes.tokens[token]):
+			return errors.New("the token is not valid")
+		}
+		l.startKubelet(h, node)
+		return nil
+	})
+}
+
+func (l login) Reset(ctx context.Context) error {
+	err := l.change(ctx, effect{what: "reset", work: time.Second}, func(h *host) error {
+		h.disk = disk{}
+		return nil
+	})
+	if errors.Is(err, errUnclaimed) || errors.Is(err, errForeign) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return l.change(ctx, effect{what: "release", follows: true}, func(h *host) error {
+		h.owner = owner{}
+		return nil
+	})
+}

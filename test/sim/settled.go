@@ -1,0 +1,126 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+)
+
+// This file is the part of the checker that judges a world at rest.
+
+// checkSettled compares the world with the manifest.
+func (s *sim) checkSettled() {
+	s.advance()
+	machines := s.checker.state.Machines
+	total, controls, inCloud := 0, 0, 0
+	for _, pool := range s.request.Manifest.Spec.Pools {
+		have := 0
+		for _, m := range machines {
+			if m.Pool == pool.Name {
+				have++
+				s.checkMachine(m, pool)
+			}
+		}
+		if total += have; have != *pool.Count {
+			s.violate(Converges, "pool %s has %d machines, not %d", pool.Name, have, *pool.Count)
+		}
+		if pool.Role == manifest.RoleControl {
+			controls += have
+		}
+	}
+	if len(machines) != total || len(s.kubernetes.nodes) != total || len(s.etcd.members) != controls {
+		s.violate(Converges, "the manifest has %d machines, %d of them control, but there are %d records, %d Nodes and %d members",
+			total, controls, len(machines), len(s.kubernetes.nodes), len(s.etcd.members))
+	}
+
+	for _, m := range machines {
+		if m.Provider == cloudName {
+			inCloud++
+		}
+	}
+	if inCloud > 0 {
+		inCloud += len(sharedNames)
+	}
+	if billed := s.billedIDs(); len(billed) != inCloud {
+		s.violate(NoLeak, "%d resources are needed, but these are billed: %v", inCloud, billed)
+	}
+}
+
+func (s *sim) billedIDs() (ids []string) {
+	for _, r := range s.cloud.billed() {
+		ids = append(ids, r.id)
+	}
+	return ids
+}
+
+func (s *sim) checkMachine(m cluster.Machine, pool manifest.Pool) {
+	want := func(ok bool, what string) {
+		if !ok {
+			s.violate(Converges, "the cluster has settled, but %s lacks %s", m.Name, what)
+		}
+	}
+	h, node := s.host(m.Resource.ID), s.kubernetes.nodes[m.Name]
+	if m.Phase != cluster.Ready || !s.up(h) || node == nil || !node.Ready || h.mesh == nil {
+		want(false, "a running host with a Ready Node")
+		return
+	}
+	want(slices.Contains(pool.Providers, m.Provider), "a provider of its pool")
+	want(s.serves(h) == (pool.Role == manifest.RoleControl), "its role")
+	want(h.registries == len(s.request.Manifest.Spec.Registries), "the registries")
+	for _, image := range s.request.Images {
+		want(slices.Contains(h.images, image.Digest), "the image "+image.Digest)
+	}
+
+	machines := s.checker.state.Machines
+	want(len(h.mesh.Peers) == len(machines) && len(h.mesh.Backends) == len(s.etcd.members), "the right number of peers and backends")
+	for _, peer := range machines {
+		want(s.peerAt(h, peer.MeshAddress) != nil, "a link to "+peer.Name)
+	}
+	for _, backend := range h.mesh.Backends {
+		want(s.serves(s.peerAt(h, backend.MeshAddress)), "an API server at "+backend.MeshAddress.String())
+	}
+
+	want(node.Labels[strangersLabel] == m.Name, "the label that is not skein's")
+	for _, key := range userKeys {
+		want(node.Labels[key] == pool.Labels[key], "its pool's value of the label "+key)
+	}
+	taints := slices.DeleteFunc(slices.Clone(node.Taints), func(t manifest.Taint) bool { return !slices.Contains(userKeys, t.Key) })
+	want(slices.Equal(taints, pool.Taints), "its pool's taints")
+}
+
+// checkNothingToDo plans and applies a settled cluster once more.
+func (s *sim) checkNothingToDo() {
+	if p := s.preview(s.request); len(p.Changes)+len(p.Refusals)+len(p.Warnings) > 0 {
+		s.violate(Converges, "the next plan is not empty: %+v", p)
+	}
+	if p := s.applyOnce(); p.steps > 0 || p.report.Outcome != cluster.Settled {
+		s.violate(Converges, "the next apply took %d steps, and ended as %s", p.steps, summary(p.report))
+	}
+}
+
+func (s *sim) checkDestroyed() {
+	if billed := s.billedIDs(); len(billed) > 0 {
+		s.violate(NoLeak, "the cluster is destroyed, but these are billed: %v", billed)
+	}
+	for _, h := range s.hosts[:rackSize] {
+		if h.owner != (owner{}) || !reflect.DeepEqual(h.disk, disk{}) {
+			s.violate(NoLeak, "the cluster is destroyed, but %s is not clean", h.id)
+		}
+	}
+	if s.stored() {
+		s.violate(Converges, "the cluster is destroyed, but still in the store")
+	}
+}
+
+func (s *sim) stored() bool {
+	_, err := s.store.Revision(context.Background(), key)
+	if errors.Is(err, cluster.ErrNotFound) {
+		return false
+	}
+	must(err)
+	return true
+}

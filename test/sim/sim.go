@@ -1,0 +1,105 @@
+// Package sim runs skein's real planner, loop and store against a simulated
+// world, under faults, and checks the design's promises as it goes.
+//
+// A run depends on its options alone: it has one thread of control, a fake clock
+// and one source of randomness. Nothing in it may range over a map where the
+// order matters.
+package sim
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"skein/internal/cluster"
+	"skein/internal/plan"
+	"skein/internal/provider"
+	"skein/internal/state"
+)
+
+// Options describe one run.
+type Options struct {
+	Seed uint64
+	// Clean builds and destroys one fixed cluster, without faults or edits.
+	Clean bool
+	// CrashAt crashes skein at that point, counting from one. Each effect that
+	// changes something has a point before it and a point after it.
+	CrashAt int
+	// Plan replaces the planner and Provider wraps each provider, to plant bugs.
+	Plan     func(plan.Input) plan.Output
+	Provider func(provider.Provider) provider.Provider
+}
+
+// Result is what a run did.
+type Result struct {
+	// Violation is the first broken promise, which ended the run, or nil.
+	Violation *Violation
+	Trace     []string
+	// Points counts the points that the run passed.
+	Points int
+	// Crashes holds the points of steps at which skein crashed.
+	Crashes map[Crash]bool
+}
+
+// Crash is a place at which skein crashed.
+type Crash struct {
+	Step cluster.StepKind
+	Side Side
+}
+
+// sim is one run.
+type sim struct {
+	Options
+	scheduler
+	rand   *rand.Rand
+	result Result
+
+	cloud      cloud
+	hosts      []*host
+	etcd       etcd
+	kubernetes kubernetes
+	// glance lets the readers of a preview, which are real goroutines, in one at a time.
+	glance sync.Mutex
+
+	store     *state.Store
+	processes []*process
+	// holder is the process that took the lease last.
+	holder *process
+	// request is what the user last stored, under revision.
+	request  cluster.Request
+	revision int64
+
+	faults  faults
+	checker checker
+}
+
+// Run simulates the life of one cluster.
+func Run(o Options) (Result, error) {
+	s := &sim{Options: o, rand: rand.New(rand.NewPCG(o.Seed, 0)), scheduler: scheduler{now: epoch}}
+	s.result.Crashes = make(map[Crash]bool)
+	s.panicked = func(report string) { s.violate(NoPanic, "%s", report) }
+	if s.Plan == nil {
+		s.Plan = plan.Next
+	}
+	var err error
+	s.store, err = state.OpenMemory(context.Background(), state.Options{Now: s.Now, Rand: rand.NewChaCha8([32]byte{}), Alive: s.alive})
+	if err != nil {
+		return Result{}, err
+	}
+	s.buildWorld()
+	s.run(s.story)
+	return s.result, s.store.Close()
+}
+
+func (s *sim) tracef(format string, args ...any) {
+	s.result.Trace = append(s.result.Trace, fmt.Sprintf("%10.6f ", s.now.Sub(epoch).Seconds())+fmt.Sprintf(format, args...))
+}
+
+func (s *sim) chance(p float64) bool { return p > 0 && s.rand.Float64() < p }
+
+// upTo returns a time from zero to d.
+func (s *sim) upTo(d time.Duration) time.Duration { return time.Duration(s.rand.Int64N(int64(d) + 1)) }
+
+func pick[T any](s *sim, from ...T) T { return from[s.rand.IntN(len(from))] }

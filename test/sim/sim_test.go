@@ -1,0 +1,171 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"skein/internal/cluster"
+)
+
+var (
+	seeds = flag.Int("seeds", 0, "how many seeds to run (default 1000, or 30 with -short)")
+	seed  = flag.Uint64("seed", 0, "replay this seed alone, and print its trace")
+	crash = flag.Int("crash", 0, "replay the clean run with a crash at this point alone, and print its trace")
+)
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // runs make much garbage and keep little
+	os.Exit(m.Run())
+}
+
+func run(t *testing.T, o Options) Result {
+	t.Helper()
+	result, err := Run(o)
+	if err != nil {
+		t.Error(err)
+	}
+	return result
+}
+
+// each calls f with 1 to n on every core, until the test fails.
+func each(t *testing.T, n int, f func(i int)) {
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for i := int(next.Add(1)); i <= n && !t.Failed(); i = int(next.Add(1)) {
+				f(i)
+			}
+		})
+	}
+	workers.Wait()
+}
+
+// judge fails with the end of the trace, and the command that prints all of it.
+func judge(t *testing.T, r Result, replay string) {
+	t.Helper()
+	if r.Violation != nil {
+		t.Errorf("%v\n\n%s\n\nreplay: go test ./test/sim -run %s %s",
+			r.Violation, strings.Join(r.Trace[max(0, len(r.Trace)-15):], "\n"), t.Name(), replay)
+	}
+}
+
+// replay runs once and prints the trace.
+func replay(t *testing.T, o Options) {
+	r := run(t, o)
+	fmt.Println(strings.Join(r.Trace, "\n"))
+	if r.Violation != nil {
+		t.Error(r.Violation)
+	}
+}
+
+func TestSeeds(t *testing.T) {
+	n := *seeds
+	switch {
+	case *seed != 0:
+		replay(t, Options{Seed: *seed})
+		return
+	case n != 0:
+	case testing.Short():
+		n = 30
+	default:
+		n = 1000
+	}
+	each(t, n, func(i int) { judge(t, run(t, Options{Seed: uint64(i)}), fmt.Sprint("-v -seed ", i)) })
+}
+
+func TestCrashAtEveryPoint(t *testing.T) {
+	if *crash != 0 {
+		replay(t, Options{Clean: true, CrashAt: *crash})
+		return
+	}
+	clean := run(t, Options{Clean: true})
+	judge(t, clean, "-v -crash -1")
+	stride := 1
+	if testing.Short() {
+		stride = 9
+	}
+	each(t, clean.Points/stride, func(i int) {
+		r := run(t, Options{Clean: true, CrashAt: i * stride})
+		judge(t, r, fmt.Sprint("-v -crash ", i*stride))
+		if !slices.ContainsFunc(r.Trace, func(line string) bool { return strings.Contains(line, " crashes ") }) {
+			t.Errorf("the run never came to point %d", i*stride)
+		}
+	})
+	t.Logf("a clean run has %d points", clean.Points)
+}
+
+func TestSeedReplaysIdentically(t *testing.T) {
+	n := 30
+	if testing.Short() {
+		n = 5
+	}
+	each(t, n, func(i int) {
+		first, second := run(t, Options{Seed: uint64(i)}).Trace, run(t, Options{Seed: uint64(i)}).Trace
+		for line := range min(len(first), len(second)) {
+			if first[line] != second[line] {
+				t.Errorf("seed %d differs at line %d:\n%s\n%s", i, line+1, first[line], second[line])
+				return
+			}
+		}
+		if len(first) != len(second) || len(first) == 0 {
+			t.Errorf("seed %d gave %d lines, then %d", i, len(first), len(second))
+		}
+	})
+}
+
+func TestEveryStepIsCrashedAround(t *testing.T) {
+	missing := make(map[Crash]bool)
+	for _, kind := range stepKinds(t) {
+		missing[Crash{kind, Before}], missing[Crash{kind, After}] = true, true
+	}
+	for i := uint64(1); len(missing) > 0; i++ {
+		if i > 1000 {
+			t.Fatalf("no seed crashes at %v; add an edit or a mishap that leads there", slices.Collect(maps.Keys(missing)))
+		}
+		for crash := range run(t, Options{Seed: i}).Crashes {
+			delete(missing, crash)
+		}
+	}
+}
+
+// stepKinds reads the kinds from their source, so that a new one can't be left out.
+func stepKinds(t *testing.T) (kinds []cluster.StepKind) {
+	paths, err := filepath.Glob("../../internal/cluster/*.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range paths {
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for node := range ast.Preorder(file) {
+			if spec, ok := node.(*ast.ValueSpec); ok && fmt.Sprint(spec.Type) == "StepKind" && len(spec.Values) == 1 {
+				kind, err := strconv.Unquote(spec.Values[0].(*ast.BasicLit).Value)
+				if err != nil {
+					t.Fatal(err)
+				}
+				kinds = append(kinds, cluster.StepKind(kind))
+			}
+		}
+	}
+	if !slices.Contains(kinds, cluster.Join) {
+		t.Fatalf("found only these kinds of step: %v", kinds)
+	}
+	return kinds
+}
