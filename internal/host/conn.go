@@ -21,6 +21,8 @@ const (
 	// given up after deadAfter.
 	pingAfter = 2
 	deadAfter = 10
+	// grace is how long a cancelled call waits for its session to wind up.
+	grace = time.Second
 )
 
 // Conn is a login on one machine. It is safe for concurrent use. Once it has
@@ -131,18 +133,18 @@ func (c *Conn) withSession(ctx context.Context, use func(*ssh.Session) error) er
 		c.open.Add(1)
 		defer c.open.Add(-1)
 		defer s.Close()
-		defer context.AfterFunc(ctx, func() {
-			_ = s.Signal(ssh.SIGTERM) // If this fails, the command is past reach.
-			s.Close()
-		})()
 		done <- use(s)
 	}()
 	select {
 	case err := <-done:
 		return err
 	case <-ctx.Done():
-		return ctx.Err()
 	}
+	select {
+	case <-done:
+	case <-time.After(grace):
+	}
+	return ctx.Err()
 }
 
 // newSession waits its turn on a host whose MaxSessions is below the default.

@@ -14,23 +14,36 @@ import (
 	"skein/internal/cluster"
 )
 
-// Run runs the script as root. When ctx ends, the script is sent SIGTERM; when
-// the connection dies, the script may run on.
+// Run runs the script as root. When ctx ends, the script and its children are
+// sent SIGTERM; when the connection dies, they may run on.
 func (c *Conn) Run(ctx context.Context, s Script) ([]byte, error) {
 	r := newRun(s)
 	var status int
 	err := c.withSession(ctx, func(session *ssh.Session) error {
-		session.Stdout, session.Stderr = &r.stdout, &r.stderr
+		finder := &groupFinder{found: make(chan int, 1)}
+		session.Stdout, session.Stderr = io.MultiWriter(&r.stdout, finder), &r.stderr
 		stdin, err := session.StdinPipe()
 		if err != nil {
 			return err
 		}
-		if err := session.Start(c.asRoot(loader)); err != nil {
+		if err := session.Start(c.asRoot(tellGroup + loader)); err != nil {
 			return c.lost(ctx, err)
 		}
 		go r.feed(stdin)
-		status, err = c.wait(ctx, session)
-		return err
+		ended := make(chan error, 1)
+		go func() { ended <- session.Wait() }()
+		select {
+		case err := <-ended:
+			status, err = c.status(ctx, err)
+			return err
+		case <-ctx.Done():
+		}
+		select {
+		case group := <-finder.found:
+			c.terminate(group)
+		case <-ended:
+		}
+		return ctx.Err()
 	})
 	if err != nil {
 		return nil, r.fail(err)
@@ -57,8 +70,8 @@ func (c *Conn) asRoot(text string) string {
 	return line
 }
 
-func (c *Conn) wait(ctx context.Context, s *ssh.Session) (int, error) {
-	err := s.Wait()
+// status interprets the result of a session's Wait.
+func (c *Conn) status(ctx context.Context, err error) (int, error) {
 	if ctx.Err() != nil {
 		return 0, ctx.Err()
 	}
@@ -93,6 +106,10 @@ func (c *Conn) Interact(ctx context.Context, s Session) (int, error) {
 	defer cancel()
 	var status int
 	err := c.withSession(ctx, func(session *ssh.Session) (err error) {
+		defer context.AfterFunc(ctx, func() {
+			_ = session.Signal(ssh.SIGTERM) // As with ssh, only a terminal's hang-up is sure to arrive.
+			session.Close()
+		})()
 		session.Stdout, session.Stderr = s.Stdout, s.Stderr
 		stdin, err := session.StdinPipe()
 		if err != nil {
@@ -110,7 +127,7 @@ func (c *Conn) Interact(ctx context.Context, s Session) (int, error) {
 			return c.lost(ctx, err)
 		}
 		go forward(stdin, s.Stdin)
-		status, err = c.wait(ctx, session)
+		status, err = c.status(ctx, session.Wait())
 		return err
 	})
 	if err != nil {
