@@ -138,6 +138,19 @@ func (r report) addresses() []string {
 	return found
 }
 
+// hasNameserver reports whether a resolv.conf names one that is not on loopback,
+// where a pod would find only itself.
+func (r report) hasNameserver(key string) bool {
+	return slices.ContainsFunc(r[key], func(line string) bool {
+		words := strings.Fields(line)
+		if len(words) < 2 || words[0] != "nameserver" {
+			return false
+		}
+		a, err := netip.ParseAddr(words[1])
+		return err == nil && !a.IsLoopback()
+	})
+}
+
 func (r report) judge(f cluster.Facts) error {
 	var causes, remedies []string
 	refuse := func(remedy, cause string, args ...any) {
@@ -170,6 +183,13 @@ func (r report) judge(f cluster.Facts) error {
 		if w := strings.Fields(line); len(w) == 3 && number(w[0])*number(w[1]) < need {
 			refuse(fmt.Sprintf("free %d MiB of its disk", need>>20), "%s has only %d MiB free", w[2], number(w[0])*number(w[1])>>20)
 		}
+	}
+	// CoreDNS forwards to the host's nameservers, and stops if it has none or is its own.
+	switch {
+	case f.Resolved && !r.hasNameserver("upstream"):
+		refuse("set DNS in /etc/systemd/resolved.conf", "systemd-resolved has no nameserver that pods could use")
+	case !f.Resolved && !r.hasNameserver("resolv"):
+		refuse("name one there that is not on loopback", "/etc/resolv.conf has no nameserver that pods could use")
 	}
 	if r.has("foreign") {
 		refuse("remove that with its files, or use another host",

@@ -28,6 +28,7 @@ ipv4 /32 host LOCAL
 ipv6 20010db8000000000000000000000007 02 40 00 80 ens4
 ipv6 fe800000000000000000000000000007 02 40 20 80 ens4
 resolv nameserver 127.0.0.53
+upstream nameserver 10.0.0.1
 mtu ens4 1460
 mtu ens5 9000
 mtu skein0 1380
@@ -65,6 +66,10 @@ func TestJudge(t *testing.T) {
 		{"4000000 kB", "480000 kB", "468 MiB of memory"},
 		{"free 5000000", "free 256000", "/var/lib has only 1000 MiB free"},
 		{"free 5000000", "installed yes\nfree 256000", ""},
+		{"nameserver 127.0.0.53", "nameserver\t10.0.0.1", ""},
+		{"nameserver 127.0.0.53", "nameserver 127.0.1.1", "/etc/resolv.conf has no nameserver"},
+		{"nameserver 127.0.0.53", "# nameserver 10.0.0.1", "/etc/resolv.conf has no nameserver"},
+		{"nameserver 10.0.0.1", "search example.com", "systemd-resolved has no nameserver"},
 		{"cpu 2", "foreign /usr/bin/dockerd", "/usr/bin/dockerd"},
 		{"udp 192B", "udp CA6C\nport tcp 192B", "TCP port 6443 is in use, and UDP port 51820 is in use"},
 		{"udp 192B", "tcp 192B\ninstalled yes", "TCP port 6443"},

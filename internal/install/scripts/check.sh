@@ -19,6 +19,7 @@ dump route /proc/net/route
 dump ipv4 /proc/net/fib_trie
 dump ipv6 /proc/net/if_inet6
 dump resolv /etc/resolv.conf
+dump upstream /run/systemd/resolve/resolv.conf
 for link in /sys/class/net/*; do dump "mtu ${link##*/}" "$link/mtu"; done
 echo "arch $(uname -m)"
 echo "cpu $(nproc)"
