@@ -43,6 +43,9 @@ type checker struct {
 	named, recorded []string
 	// installed are the hosts whose installation was saved.
 	installed []*host
+	// outdatedCalls means that a holder has frozen, so that a call of its own may
+	// undo its successor's work until the next apply.
+	outdatedCalls bool
 }
 
 // violate ends the run as soon as the present task sleeps.
@@ -163,6 +166,10 @@ func (s *sim) checkReport(r cluster.Report) {
 	for _, w := range r.Waits {
 		if stuck = stuck || w.Stuck; w.Reason == "" {
 			s.violate(Explains, "the wait for %q has no reason", w.Topic)
+		}
+		if m := s.checker.state.Machine(w.Subject); m != nil &&
+			(w.Topic == "missing" && s.cloud.byID(m.Resource.ID) != nil || w.Topic == "no node" && s.kubernetes.nodes[m.Name] != nil) {
+			s.violate(Explains, "it is not true of %s that %s", m.Name, w.Reason)
 		}
 		if strings.Contains(w.Reason, secret) {
 			s.violate(NoSecrets, "a wait says %q", w.Reason)

@@ -189,14 +189,18 @@ func (c cloudAPI) Ensure(ctx context.Context, spec provider.Spec) (provider.Prog
 	})
 }
 
+// Restart reboots a running machine only if the caller knows that it runs. One
+// that was listed as stopped may have started since, and hold etcd's quorum.
 func (c cloudAPI) Restart(ctx context.Context, target cluster.Resource) error {
 	_, err := callCloud(ctx, c, effect{what: "restart " + target.ID, changes: true}, func() (none struct{}, _ error) {
 		r := c.cloud.byID(target.ID)
 		if r == nil || r.deleting {
 			return none, cluster.ErrNotFound
 		}
-		r.set(c.now, cluster.Running)
-		c.boot(r.host)
+		if r.power() != cluster.Running || target.Power == cluster.Running {
+			r.set(c.now, cluster.Running)
+			c.boot(r.host)
+		}
 		return none, nil
 	})
 	return err

@@ -65,6 +65,9 @@ func (w world) do(ctx context.Context, e effect, apply func() error) error {
 	t.sent = false
 	err := w.arrive(e, apply)
 	w.point(w.process, e, After)
+	if w.chance(w.faults.delayReply) {
+		e.work = longestDelay
+	}
 	w.sleep(w.upTo(e.work))
 	if err = cmp.Or(cancelled(ctx), err); err != nil && t.step != nil {
 		t.step.failed = true

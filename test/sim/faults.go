@@ -7,21 +7,26 @@ import (
 	"skein/internal/cluster"
 )
 
-// longestMishap is longer than skein's patience with hosts and providers.
-const longestMishap = 60 * time.Second
+const (
+	// longestMishap is longer than skein's patience with hosts and providers.
+	longestMishap = 60 * time.Second
+	// longestDelay lets many steps end before a reply that was read earlier arrives.
+	longestDelay = 20 * time.Second
+)
 
 // faults are the chances that a call meets each fault. The zero value is calm.
 type faults struct {
-	crash, suspend, fail, loseReply float64
+	crash, suspend, fail, loseReply, delayReply float64
 }
 
 // drawFaults leaves some kinds out, since a run with all of them seldom gets far.
 func (s *sim) drawFaults() faults {
 	return faults{
-		crash:     pick(s, 0, 0.01, 0.04),
-		suspend:   pick(s, 0, 0, 0.01),
-		fail:      pick(s, 0, 0.02, 0.1),
-		loseReply: pick(s, 0, 0.02, 0.1),
+		crash:      pick(s, 0, 0.01, 0.04),
+		suspend:    pick(s, 0, 0.005, 0.02),
+		delayReply: pick(s, 0, 0.02, 0.1),
+		fail:       pick(s, 0, 0.02, 0.1),
+		loseReply:  pick(s, 0, 0.02, 0.1),
 	}
 }
 
@@ -48,7 +53,7 @@ func (s *sim) point(p *process, e effect, side Side) {
 
 // suspend freezes a holder until some time after another has taken its lease.
 func (s *sim) suspend(p *process) {
-	p.suspended = true
+	p.suspended, s.checker.outdatedCalls = true, true
 	s.keepRunning()
 	s.after(0, func() {
 		s.await(convergeLimit, func() bool { return s.holder != p })
@@ -68,14 +73,25 @@ func (s *sim) victim() *host {
 	return pick(s, append(hosts, pick(s, s.hosts[:rackSize]...))...)
 }
 
-// stopMachine leaves a cloud machine for skein to start. A static host comes back by itself.
+// stopMachine stops a host. A static one comes back by itself, and one in the
+// cloud sometimes does.
 func (s *sim) stopMachine() {
 	h := s.victim()
 	s.tracef("FAULT %s stops", h.id)
 	if h.static {
 		h.booted = s.now.Add(s.upTo(longestMishap))
-	} else {
-		s.cloud.byID(h.id).set(s.now, cluster.Stopped)
+		return
+	}
+	r := s.cloud.byID(h.id)
+	r.set(s.now, cluster.Stopped)
+	if s.chance(0.3) {
+		s.after(s.upTo(5*time.Second), func() {
+			if r.power() == cluster.Stopped {
+				s.tracef("FAULT %s starts by itself", h.id)
+				r.set(s.now, cluster.Running)
+				s.boot(h)
+			}
+		})
 	}
 }
 

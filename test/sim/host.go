@@ -42,8 +42,9 @@ type disk struct {
 	address    netip.Addr
 	images     []string
 	kubelet    *kubelet
-	// member is the etcd member whose data it holds. It runs an API server too.
-	member *member
+	// member is the etcd member whose data it holds.
+	member    *member
+	apiServer bool
 }
 
 func (s *sim) host(id string) *host {

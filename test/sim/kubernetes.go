@@ -45,7 +45,7 @@ func (s *sim) startKubelet(h *host, spec cluster.NodeSpec) {
 
 // serves reports whether the host has an API server that is ready.
 func (s *sim) serves(h *host) bool {
-	return h != nil && h.member != nil && !h.member.learner && s.healthy(h.member)
+	return h != nil && h.apiServer && !h.member.learner && s.healthy(h.member)
 }
 
 // node returns the Node of that name, made if need be.
@@ -93,7 +93,7 @@ func callAPI[T any](ctx context.Context, a api, e effect, apply func() (T, error
 }
 
 func (a api) isGateway(m cluster.Machine) bool {
-	if !m.IsControl() || !m.Started || m.Phase == cluster.Deleting || m.Resource.Power == cluster.Stopped {
+	if !m.Serving || m.Phase == cluster.Deleting || m.Resource.Power == cluster.Stopped {
 		return false
 	}
 	h := a.host(m.Resource.ID)

@@ -41,8 +41,10 @@ func (l login) run(ctx context.Context, e effect, script func(*host) error) erro
 }
 
 // vet returns nil if the host's record lets this scope change it.
-func (l login) vet(h *host) error {
+func (l login) vet(h *host, mayBeFree bool) error {
 	switch authority := l.scope.Authority; {
+	case h.owner == owner{} && mayBeFree:
+		return nil
 	case h.owner == owner{}:
 		return errUnclaimed
 	case h.owner.cluster != l.scope.Request.ID || h.owner.machine != l.machine.Name:
@@ -62,7 +64,7 @@ func (l login) vet(h *host) error {
 func (l login) change(ctx context.Context, e effect, script func(*host) error) error {
 	e.changes = true
 	return l.run(ctx, e, func(h *host) error {
-		if err := l.vet(h); err != nil && (!e.claims || !errors.Is(err, errUnclaimed)) {
+		if err := l.vet(h, e.claims); err != nil {
 			return err
 		}
 		h.owner = owner{l.scope.Request.ID, l.machine.Name, l.scope.Authority.Fence()}
@@ -82,18 +84,15 @@ func (l login) needs(has bool, what string) error {
 }
 
 func (l login) Read(ctx context.Context) (cluster.Host, error) {
-	err := l.run(ctx, effect{what: "read"}, l.vet)
-	switch {
-	case errors.Is(err, errSuperseded):
+	err := l.run(ctx, effect{what: "read"}, func(h *host) error { return l.vet(h, l.machine.Installed == "") })
+	if errors.Is(err, errSuperseded) {
 		return cluster.Host{Superseded: true}, nil
-	case errors.Is(err, errUnclaimed) && l.machine.Installed == "":
-		return cluster.Host{}, nil
 	}
 	return cluster.Host{}, err
 }
 
 func (l login) Check(ctx context.Context) (cluster.Facts, cluster.Pins, error) {
-	if err := l.run(ctx, effect{what: "check"}, l.vet); err != nil && !errors.Is(err, errUnclaimed) {
+	if err := l.run(ctx, effect{what: "check"}, func(h *host) error { return l.vet(h, true) }); err != nil {
 		return cluster.Facts{}, cluster.Pins{}, err
 	}
 	return cluster.Facts{Arch: "amd64", MTU: 1500}, cluster.Pins{Host: l.machine.Resource.ID}, nil
@@ -168,9 +167,21 @@ func (l login) Found(ctx context.Context, node cluster.NodeSpec) error {
 	})
 }
 
+func (l login) StartAPI(ctx context.Context) error {
+	return l.change(ctx, effect{what: "start the control plane", work: 2 * time.Second}, func(h *host) error {
+		if err := l.needs(h.member != nil, "an etcd member"); err != nil {
+			return err
+		}
+		if h.apiServer = true; !l.serves(h) {
+			return errNoAPI
+		}
+		return nil
+	})
+}
+
 func (l login) Bootstrap(ctx context.Context) error {
 	return l.change(ctx, effect{what: "bootstrap", work: time.Second}, func(h *host) error {
-		if err := l.needs(h.member != nil, "a control plane"); err != nil {
+		if err := l.needs(h.apiServer, "a control plane"); err != nil {
 			return err
 		}
 		if !l.reachesAPI(h) {

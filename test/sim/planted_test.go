@@ -74,6 +74,20 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 				}
 			})}, Quorum,
 		},
+		"listings are trusted at once": {
+			Options{Plan: after(func(_ plan.Input, out *plan.Output) {
+				for i := range out.State.Providers {
+					out.State.Providers[i].ListingLag = 0
+				}
+			})}, Explains,
+		},
+		"the founders change after one has started": {
+			Options{Plan: after(func(in plan.Input, out *plan.Output) {
+				if f := in.State.Founders; len(f) == 3 && slices.ContainsFunc(out.State.Machines, func(m cluster.Machine) bool { return m.Started }) {
+					out.State.Founders = f[1:]
+				}
+			})}, OneEtcd,
+		},
 		"waits go unreported": {
 			Options{Plan: after(func(_ plan.Input, out *plan.Output) { out.State.Report.Waits = nil })}, Explains,
 		},

@@ -109,6 +109,7 @@ func (p *process) apply(ctx context.Context) error {
 		}
 		if report := loop.Record().State.Report; report.Revision == p.revision && report.Outcome != cluster.Working && !p.ended {
 			p.report = report
+			p.checkVerdict(report)
 			return lease.Release(ctx)
 		}
 		p.sleep(p.rest/2 + p.upTo(p.rest/2))

@@ -12,9 +12,15 @@ import (
 
 // This file is the part of the checker that judges a world at rest.
 
-// checkSettled compares the world with the manifest.
-func (s *sim) checkSettled() {
-	s.advance()
+// checkVerdict holds a process to its last word, even amid faults.
+func (s *sim) checkVerdict(r cluster.Report) {
+	if r.Outcome == cluster.Settled && !s.checker.outdatedCalls {
+		s.checkBuilt()
+	}
+}
+
+// checkBuilt compares the manifest with what no mishap takes away.
+func (s *sim) checkBuilt() {
 	machines := s.checker.state.Machines
 	total, controls, inCloud := 0, 0, 0
 	for _, pool := range s.request.Manifest.Spec.Pools {
@@ -57,19 +63,23 @@ func (s *sim) billedIDs() (ids []string) {
 	return ids
 }
 
-func (s *sim) checkMachine(m cluster.Machine, pool manifest.Pool) {
-	want := func(ok bool, what string) {
+func (s *sim) wantOf(m cluster.Machine) func(ok bool, what string) {
+	return func(ok bool, what string) {
 		if !ok {
 			s.violate(Converges, "the cluster has settled, but %s lacks %s", m.Name, what)
 		}
 	}
-	h, node := s.host(m.Resource.ID), s.kubernetes.nodes[m.Name]
-	if m.Phase != cluster.Ready || !s.up(h) || node == nil || !node.Ready || h.mesh == nil {
-		want(false, "a running host with a Ready Node")
+}
+
+func (s *sim) checkMachine(m cluster.Machine, pool manifest.Pool) {
+	h, node, want := s.host(m.Resource.ID), s.kubernetes.nodes[m.Name], s.wantOf(m)
+	if m.Phase != cluster.Ready || h == nil || h.kubelet == nil || node == nil {
+		want(false, "a host that has joined")
 		return
 	}
+	control := pool.Role == manifest.RoleControl
 	want(slices.Contains(pool.Providers, m.Provider), "a provider of its pool")
-	want(s.serves(h) == (pool.Role == manifest.RoleControl), "its role")
+	want(h.apiServer == control && slices.Contains(s.etcd.members, h.member) == control, "its role")
 	want(h.registries == len(s.request.Manifest.Spec.Registries), "the registries")
 	for _, image := range s.request.Images {
 		want(slices.Contains(h.images, image.Digest), "the image "+image.Digest)
@@ -77,12 +87,6 @@ func (s *sim) checkMachine(m cluster.Machine, pool manifest.Pool) {
 
 	machines := s.checker.state.Machines
 	want(len(h.mesh.Peers) == len(machines) && len(h.mesh.Backends) == len(s.etcd.members), "the right number of peers and backends")
-	for _, peer := range machines {
-		want(s.peerAt(h, peer.MeshAddress) != nil, "a link to "+peer.Name)
-	}
-	for _, backend := range h.mesh.Backends {
-		want(s.serves(s.peerAt(h, backend.MeshAddress)), "an API server at "+backend.MeshAddress.String())
-	}
 
 	want(node.Labels[strangersLabel] == m.Name, "the label that is not skein's")
 	for _, key := range userKeys {
@@ -90,6 +94,25 @@ func (s *sim) checkMachine(m cluster.Machine, pool manifest.Pool) {
 	}
 	taints := slices.DeleteFunc(slices.Clone(node.Taints), func(t manifest.Taint) bool { return !slices.Contains(userKeys, t.Key) })
 	want(slices.Equal(taints, pool.Taints), "its pool's taints")
+}
+
+// checkHealthy makes sure that every machine runs, and reaches all that it should.
+func (s *sim) checkHealthy() {
+	s.advance()
+	machines := s.checker.state.Machines
+	for _, m := range machines {
+		h, node, want := s.host(m.Resource.ID), s.kubernetes.nodes[m.Name], s.wantOf(m)
+		if node == nil || !node.Ready {
+			want(false, "a Ready Node")
+			return
+		}
+		for _, peer := range machines {
+			want(s.peerAt(h, peer.MeshAddress) != nil, "a link to "+peer.Name)
+		}
+		for _, backend := range h.mesh.Backends {
+			want(s.serves(s.peerAt(h, backend.MeshAddress)), "an API server at "+backend.MeshAddress.String())
+		}
+	}
 }
 
 // checkNothingToDo plans and applies a settled cluster once more.

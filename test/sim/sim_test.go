@@ -134,7 +134,7 @@ func TestEveryStepIsCrashedAround(t *testing.T) {
 		missing[Crash{kind, Before}], missing[Crash{kind, After}] = true, true
 	}
 	for i := uint64(1); len(missing) > 0; i++ {
-		if i > 1000 {
+		if i > 400 {
 			t.Fatalf("no seed crashes at %v; add an edit or a mishap that leads there", slices.Collect(maps.Keys(missing)))
 		}
 		for crash := range run(t, Options{Seed: i}).Crashes {

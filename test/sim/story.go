@@ -14,12 +14,13 @@ const convergeLimit = 10 * time.Minute
 func (s *sim) story() {
 	s.put(s.firstRequest(), "applies a manifest")
 	if !s.Clean {
-		s.storm(3+s.rand.IntN(6), true)
+		s.storm(3+s.rand.IntN(9), true)
 	}
 	// A quarter of the clusters are destroyed as the storm left them.
 	if s.Clean || s.chance(0.75) {
 		s.converge(cluster.Settled)
-		s.checkSettled()
+		s.checkBuilt()
+		s.checkHealthy()
 		s.checkNothingToDo()
 	}
 	s.destroy()
