@@ -1,0 +1,158 @@
+package project
+
+import (
+	"fmt"
+	"go/ast"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// layers lists the packages under internal, from the top. A package imports only
+// from its own layer and those below.
+var layers = []struct {
+	name     string
+	pure     bool
+	packages []string
+}{
+	{name: "the ways in", packages: []string{"cli", "server"}},
+	{name: "the operations", packages: []string{"service"}},
+	{name: "the loop's wiring to the world", packages: []string{"world"}},
+	{name: "the loop", packages: []string{"reconcile"}},
+	{name: "the world", packages: []string{
+		"balancer", "bundle", "credential", "datastore", "dns", "host", "install", "kube", "kubeadm", "mesh", "pki", "provider", "state",
+	}},
+	{name: "the decisions", pure: true, packages: []string{"plan", "placement", "autoscale"}},
+	{name: "the vocabulary", pure: true, packages: []string{"manifest", "cluster"}},
+}
+
+// layerOf returns a folder's index in layers, or -1.
+func layerOf(dir string) int {
+	if name, ok := strings.CutPrefix(dir, "internal/"); ok {
+		for i, layer := range layers {
+			if within(name, layer.packages...) {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
+// A rule returns how a file of the product breaks it.
+type rule func(source) []string
+
+func importsPointDown(s source) (faults []string) {
+	if !within(s.dir(), "internal") {
+		return nil
+	}
+	own := layerOf(s.dir())
+	if own < 0 {
+		return []string{"its package is in no layer; give it one in test/project/layers_test.go"}
+	}
+	for _, dir := range s.ownImports() {
+		if layerOf(dir) < own {
+			faults = append(faults, fmt.Sprintf("it imports %s, which is not in or below %s", dir, layers[own].name))
+		}
+	}
+	return faults
+}
+
+func onlyMainChoosesProviders(s source) (faults []string) {
+	for _, dir := range s.ownImports() {
+		rest, ok := strings.CutPrefix(dir, "internal/provider/")
+		provider, _, _ := strings.Cut(rest, "/")
+		if ok && !within(s.dir(), "cmd/skein", "internal/provider/"+provider) {
+			faults = append(faults, fmt.Sprintf("it imports %s; take a provider.Type from cmd/skein instead", dir))
+		}
+	}
+	return faults
+}
+
+var (
+	// effectful are the parts of the standard library that reach outside the
+	// process or give different answers from run to run.
+	effectful = []string{
+		"crypto/rand", "crypto/tls", "crypto/x509", "database", "debug", "expvar", "flag", "hash/maphash", "io/fs", "io/ioutil",
+		"log", "math/rand", "net", "os", "path/filepath", "plugin", "runtime", "syscall", "unsafe", "C",
+	}
+	// harmless are the exceptions to those, and the only libraries allowed.
+	harmless = []string{"net/netip", "net/url", "go.yaml.in/yaml/v3"}
+	// effects are the functions to avoid in packages that are otherwise harmless.
+	effects = map[string][]string{
+		"time": {"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTimer", "NewTicker", "LoadLocation", "Local"},
+		"fmt":  {"Print", "Printf", "Println", "Scan", "Scanf", "Scanln"},
+	}
+)
+
+func pureStaysPure(s source) (faults []string) {
+	if i := layerOf(s.dir()); i < 0 || !layers[i].pure {
+		return nil
+	}
+	named := make(map[string]string)
+	for _, spec := range s.Imports {
+		imported := importPath(spec)
+		root, _, _ := strings.Cut(imported, "/")
+		if (strings.Contains(root, ".") || within(imported, effectful...)) && !slices.Contains(harmless, imported) {
+			faults = append(faults, "it is pure, and imports "+imported)
+		}
+		if spec.Name == nil {
+			named[path.Base(imported)] = imported
+		} else {
+			named[spec.Name.Name] = imported
+		}
+	}
+	for node := range ast.Preorder(s.File) {
+		if selector, ok := node.(*ast.SelectorExpr); ok {
+			if x, ok := selector.X.(*ast.Ident); ok && slices.Contains(effects[named[x.Name]], selector.Sel.Name) {
+				faults = append(faults, fmt.Sprintf("it is pure, and uses %s.%s", named[x.Name], selector.Sel.Name))
+			}
+		}
+	}
+	return faults
+}
+
+func TestRules(t *testing.T) {
+	type offence struct{ path, text string }
+	all := sources(t)
+	for _, c := range []struct {
+		name string
+		rule rule
+		// offences show that the rule can be broken.
+		offences []offence
+	}{
+		{"imports point down", importsPointDown, []offence{
+			{"internal/plan/x.go", `import "skein/internal/state"`},
+			{"internal/provider/local/x.go", `import "skein/internal/reconcile"`},
+			{"internal/cli/x.go", `import "skein/test/rig"`},
+			{"internal/unheard/x.go", ``},
+		}},
+		{"only main chooses providers", onlyMainChoosesProviders, []offence{
+			{"internal/world/x.go", `import "skein/internal/provider/local"`},
+			{"internal/provider/static/x.go", `import "skein/internal/provider/local"`},
+		}},
+		{"pure stays pure", pureStaysPure, []offence{
+			{"internal/manifest/x.go", `import "os"`},
+			{"internal/cluster/x.go", `import "net/http"`},
+			{"internal/plan/x.go", `import "k8s.io/client-go/rest"`},
+			{"internal/plan/x.go", `import "time"; var now = time.Now()`},
+			{"internal/plan/x.go", `import clock "time"; var age = clock.Since`},
+		}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			for _, s := range all {
+				if s.isTest() || within(s.dir(), "test", "bench") {
+					continue
+				}
+				for _, fault := range c.rule(s) {
+					t.Errorf("%s: %s", s.path, fault)
+				}
+			}
+			for _, o := range c.offences {
+				if len(c.rule(parse(t, o.path, "package x; "+o.text))) == 0 {
+					t.Errorf("the rule lets %s have: %s", o.path, o.text)
+				}
+			}
+		})
+	}
+}
