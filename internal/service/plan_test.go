@@ -1,0 +1,128 @@
+package service
+
+import (
+	"errors"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"skein/internal/cluster"
+	"skein/internal/host"
+	"skein/internal/manifest"
+)
+
+func TestReadingCreatesNoHome(t *testing.T) {
+	f := newFixture(t)
+	p := f.plan(desired("shop", 2))
+	equal(t, "changes: the cluster, its network and its machines", len(p.Changes), 1+1+3)
+	if !regexp.MustCompile(`^[a-z0-9]{12}$`).MatchString(p.Request.ID) || p.Request.ID == f.plan(desired("shop", 2)).Request.ID {
+		t.Errorf("the ID %q is not twelve random letters and digits", p.Request.ID)
+	}
+	equal(t, "clusters", len(must(f.List(t.Context(), ""))), 0)
+	_, err := f.Status(t.Context(), keyOf("shop"))
+	wantError(t, err, "no cluster named shop")
+	equal(t, "folders made, and changes at the cloud", []int{len(must(os.ReadDir(f.dir))), f.cloud.changes}, []int{0, 0})
+}
+
+func TestReadingAltersNothing(t *testing.T) {
+	f := newFixture(t)
+	ctx, key := t.Context(), keyOf("shop")
+	f.begin(desired("shop", 1))
+	f.wantUntouched(func() {
+		p := f.plan(desired("shop", 2))
+		equal(t, "the last change", p.Changes[len(p.Changes)-1].Name, "web-2")
+		equal(t, "the ID", p.Request.ID, f.record("shop").Request.ID)
+		must(f.Plan(ctx, PlanRequest{Clusters: []Desired{desired("blog", 1)}, Prune: true}))
+		must(f.PlanDestroy(ctx, key))
+		must(f.Status(ctx, key))
+		must(f.Events(ctx, key, 0, 0))
+	})
+}
+
+func TestOnlyPruneDestroysWhatIsLeftOut(t *testing.T) {
+	f := newFixture(t)
+	for _, name := range []string{"shop", "blog", "team/blog"} {
+		f.begin(desired(name, 0))
+	}
+	req := PlanRequest{Clusters: []Desired{desired("shop", 0)}}
+	p := must(f.Plan(t.Context(), req))
+	equal(t, "left out", p.LeftOut, []cluster.Key{keyOf("blog")})
+	equal(t, "clusters planned", len(p.Clusters), 1)
+
+	req.Prune = true
+	p = must(f.Plan(t.Context(), req))
+	destroys := make(map[string]bool)
+	for _, c := range p.Clusters {
+		destroys[c.String()] = c.Request.Destroy
+	}
+	equal(t, "what is destroyed", destroys, map[string]bool{"shop": false, "blog": true})
+	equal(t, "left out", p.LeftOut, nil)
+	check(t, f.apply(ApplyRequest{Plan: p.Clusters[1]}))
+	equal(t, "clusters and networks left", []int{len(must(f.List(t.Context(), ""))), len(f.cloud.resources)}, []int{2, 2})
+
+	equal(t, "clusters that no manifest prunes", len(must(f.Plan(t.Context(), PlanRequest{Prune: true})).Clusters), 0)
+}
+
+func TestAMinorVersionStaysPinned(t *testing.T) {
+	f := newFixture(t)
+	exact := desired("shop", 0)
+	exact.Manifest.Spec.Version = "1.34.1"
+	f.begin(exact)
+	newest := f.plan(desired("shop", 0)).Request.Release
+	if newest.Version == "1.34.1" || !strings.HasPrefix(newest.Version, "1.34.") {
+		t.Errorf("before any machine is installed, 1.34 means %s", newest.Version)
+	}
+
+	// The machine is stopped, so that no one logs in to it.
+	record := f.record("shop")
+	record.State.Machines[0].Facts, record.State.Machines[0].Resource.Power = &cluster.Facts{}, cluster.Stopped
+	record.Request.Release.Source = manifest.SourceBundle // which the cache has since lost
+	must(f.store.PutRequest(t.Context(), record.Key, record.Request, record.Revision))
+	lease := must(f.store.Acquire(t.Context(), record.Key))
+	check(t, errors.Join(lease.Save(t.Context(), record.State, nil), lease.Release(t.Context())))
+
+	p := f.plan(desired("shop", 0))
+	equal(t, "the release", p.Request.Release, record.Request.Release)
+	equal(t, "refusals", p.Refusals, nil)
+}
+
+func TestUnknownNamesGetASuggestion(t *testing.T) {
+	f := newFixture(t)
+	ctx := t.Context()
+	f.begin(desired("shop", 1))
+	f.begin(desired("team/blog", 0))
+	second := func(_ any, err error) error { return err }
+	for name, want := range map[string]string{
+		"shpo": "did you mean shop?", "blog": "did you mean team/blog?", "team/shop": "did you mean default/shop?", "warehouse": "`skein list`",
+	} {
+		key := keyOf(name)
+		for _, err := range []error{
+			second(f.Status(ctx, key)), second(f.Events(ctx, key, 0, 0)), second(f.Kubeconfig(ctx, key)), second(f.PlanDestroy(ctx, key)),
+			second(f.SSH(ctx, key, "web-1", host.Session{})), f.LoadImage(ctx, key, "a.tar", strings.NewReader(""), nil),
+		} {
+			wantError(t, err, "no cluster named "+name, want)
+			equal(t, "whether it is ErrNotFound", errors.Is(err, cluster.ErrNotFound), true)
+		}
+	}
+	wantError(t, second(f.SSH(ctx, keyOf("shop"), "web1", host.Session{})), "no machine named web1", "did you mean web-1?")
+}
+
+func TestAnUnfinishedClusterSaysSo(t *testing.T) {
+	f := newFixture(t)
+	ctx, key := t.Context(), keyOf("shop")
+	f.begin(desired("shop", 1))
+
+	status := must(f.Status(ctx, key))
+	equal(t, "the summary", []any{status.Outcome, status.Ready, status.Total, status.Holder}, []any{cluster.Blocked, 0, 2, ""})
+	m := status.Machines[1]
+	equal(t, "the worker", []any{m.Name, m.Pool, m.Role, m.Provider, m.Phase, m.MeshAddress},
+		[]any{"web-1", "web", manifest.RoleWorker, "lab", cluster.Creating, "10.78.0.2"})
+	if len(status.Waits) == 0 || !status.Waits[0].Stuck {
+		t.Errorf("the waits are %+v", status.Waits)
+	}
+	_, err := f.Kubeconfig(ctx, key)
+	wantError(t, err, "no Kubernetes API yet", "skein apply")
+	_, err = f.SSH(ctx, key, "web-1", host.Session{})
+	wantError(t, err, "web-1 has not been created yet")
+}
