@@ -47,6 +47,11 @@ func (m Machine) powerOn(ctx context.Context, held *os.File, record machineRecor
 // powerOff leaves nothing of the machine but its folder. It trusts none of
 // runc's state, which a kill or a reboot may have left wrong.
 func (m Machine) powerOff(ctx context.Context) error {
+	// The ID goes first: if this call is killed, a machine that is cut off or dying
+	// must not pass for a running one.
+	if err := remove(m.path(pidFile)); err != nil {
+		return err
+	}
 	if a, ok := m.address(); ok {
 		if err := ignoreMissing(withRouter(func(r router) error { return deleteLink(r.Handle, m.port(a)) })); err != nil {
 			return err
@@ -55,7 +60,7 @@ func (m Machine) powerOff(ctx context.Context) error {
 	if err := m.cgroup().destroy(ctx); err != nil {
 		return err
 	}
-	return errors.Join(remove(m.path(pidFile)), os.RemoveAll(m.path("runc")))
+	return os.RemoveAll(m.path("runc"))
 }
 
 // port names the router's end of the machine's veth pair.
