@@ -57,8 +57,10 @@ type Machine struct {
 	Linked bool `json:"linked,omitempty"`
 	// Images are the digests of the loaded archives.
 	Images []string `json:"images,omitempty"`
-	// Started means that its kubelet, and its control plane if any, were started.
+	// Started means that its kubelet, and its etcd member if any, were started.
 	Started bool `json:"started,omitempty"`
+	// Serving means that its control plane was started, and has been ready.
+	Serving bool `json:"serving,omitempty"`
 }
 
 // IsControl reports whether the machine is to run the control plane.

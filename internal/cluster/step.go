@@ -21,7 +21,8 @@ const (
 	Connect        StepKind = "configure the mesh"
 	CheckLinks     StepKind = "check the links"
 	LoadImage      StepKind = "load an image"
-	Found          StepKind = "start etcd and the control plane"
+	Found          StepKind = "found etcd"
+	StartAPI       StepKind = "start the control plane"
 	Bootstrap      StepKind = "bootstrap the cluster"
 	Join           StepKind = "join the cluster"
 	UpdateNode     StepKind = "update the Node"
@@ -43,7 +44,7 @@ func (k StepKind) Realm() Realm {
 	switch k {
 	case CreateShared, DeleteResource, CreateMachine, StartMachine, DeleteMachine:
 		return AtProvider
-	case Found, Bootstrap, Join, UpdateNode:
+	case Found, StartAPI, Bootstrap, Join, UpdateNode:
 		return InKubernetes
 	}
 	return OnHost

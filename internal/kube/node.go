@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
@@ -24,10 +25,7 @@ func (c *Client) EnsureNode(ctx context.Context, m cluster.Machine, want cluster
 		absent := apierrors.IsNotFound(err)
 		switch {
 		case absent:
-			node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.Name, Labels: map[string]string{
-				// The kubelet would add these, but the scheduler may look first.
-				corev1.LabelHostname: m.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: m.Facts.Arch,
-			}}}
+			node = newNode(m)
 		case err != nil:
 			return err
 		case node.Spec.ProviderID != "" && node.Spec.ProviderID != want.ProviderID:
@@ -48,6 +46,22 @@ func (c *Client) EnsureNode(ctx context.Context, m cluster.Machine, want cluster
 		return fmt.Errorf("write the Node %s: %w", m.Name, err)
 	}
 	return nil
+}
+
+// newNode has what the kubelet would add and others may look for first. Without
+// the capacity, the kubelet itself would refuse its static pods for good.
+func newNode(m cluster.Machine) *corev1.Node {
+	capacity := corev1.ResourceList{
+		corev1.ResourceCPU:    *resource.NewQuantity(int64(m.Facts.CPU), resource.DecimalSI),
+		corev1.ResourceMemory: *resource.NewQuantity(m.Facts.Memory, resource.BinarySI),
+		corev1.ResourcePods:   resource.MustParse("110"),
+	}
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: m.Name, Labels: map[string]string{
+			corev1.LabelHostname: m.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: m.Facts.Arch,
+		}},
+		Status: corev1.NodeStatus{Capacity: capacity, Allocatable: capacity},
+	}
 }
 
 func specOf(node *corev1.Node) cluster.NodeSpec {

@@ -76,8 +76,13 @@ func (c Config) clusterConfiguration() clusterConfiguration {
 		{"shutdown-send-retry-after", "true"},
 		{"shutdown-watch-termination-grace-period", "2s"},
 	}
-	// Pod ranges are planned with the machines, since the mesh routes by them.
-	config.ControllerManager.ExtraArgs = []arg{{"allocate-node-cidrs", "false"}}
+	config.ControllerManager.ExtraArgs = []arg{
+		// Pod ranges are planned with the machines, since the mesh routes by them.
+		{"allocate-node-cidrs", "false"},
+		// At the default of 20 a second, a new leader takes six seconds to start its controllers.
+		{"kube-api-qps", "100"},
+		{"kube-api-burst", "200"},
+	}
 	return config
 }
 

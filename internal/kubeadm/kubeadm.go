@@ -39,8 +39,8 @@ type Config struct {
 	Node                   cluster.NodeSpec
 }
 
-// FoundScript starts a new etcd with the other founders, and the control plane.
-// It doesn't wait for them, since etcd needs most of its members to answer.
+// FoundScript starts the kubelet, and a new etcd with the other founders. It
+// doesn't wait, since etcd needs most of its members to answer.
 func FoundScript(c Config, founders []cluster.Founder) (host.Script, error) {
 	files, err := c.controlFiles()
 	if err != nil {
@@ -49,8 +49,8 @@ func FoundScript(c Config, founders []cluster.Founder) (host.Script, error) {
 	// In the cluster's configuration, the member list would break every later join.
 	patch := patchDir + "/etcd+json.json"
 	files = append(files, host.File{Path: patch, Mode: 0o644, Data: etcdPatch(c.ClusterID, "new", founders)})
-	return host.Script{Name: "start the control plane", Files: files, Text: kubeletClientLink + `
-kubeadm init --config ` + configPath + ` --skip-phases=preflight,kubeconfig/kubelet,wait-control-plane,upload-config,upload-certs,mark-control-plane,bootstrap-token,kubelet-finalize,addon,show-join-command >&2
+	return host.Script{Name: "start etcd", Files: files, Text: kubeletClientLink + `
+kubeadm init --config ` + configPath + ` --skip-phases=preflight,kubeconfig/kubelet,control-plane,wait-control-plane,upload-config,upload-certs,mark-control-plane,bootstrap-token,kubelet-finalize,addon,show-join-command >&2
 rm ` + host.Quote(patch)}, nil
 }
 
@@ -58,6 +58,12 @@ rm ` + host.Quote(patch)}, nil
 // moving this link.
 const kubeletClientLink = `[[ -L ` + kubeletPKI + `/kubelet-client-current.pem ]] ||
   ln -sf kubelet-client-first.pem ` + kubeletPKI + `/kubelet-client-current.pem`
+
+// StartAPIScript starts the control plane on a machine whose etcd has been started.
+// It doesn't wait.
+func StartAPIScript() host.Script {
+	return host.Script{Name: "start the control plane", Text: "kubeadm init phase control-plane all --config " + configPath + " >&2"}
+}
 
 // BootstrapScript stores the cluster's configuration, lets nodes join, and adds
 // kube-proxy and CoreDNS. The phases run side by side because kubeadm limits

@@ -14,11 +14,11 @@ const icmpOverhead = 28
 
 // CheckScript pings peers with packets as large as the mesh carries, which may
 // not be fragmented. LinkError reads its output.
-func CheckScript(mtu int, peers []cluster.Peer) host.Script {
+func CheckScript(self cluster.Peer, mtu int, peers []cluster.Peer) host.Script {
 	return host.Script{Name: "check the links", Text: render("check.sh", struct {
 		Size  int
-		Peers []cluster.Peer
-	}{mtu - icmpOverhead, peers})}
+		Links []link
+	}{mtu - icmpOverhead, links(self, peers)})}
 }
 
 // LinkError names the pairs that CheckScript found broken, or returns nil.

@@ -76,18 +76,20 @@ type link struct {
 	Keepalive bool
 }
 
-func (v view) Links() []link {
-	links := make([]link, 0, len(v.Mesh.Peers))
-	for _, p := range v.Mesh.Peers {
-		if p.Name == v.Self.Name {
+func (v view) Links() []link { return links(v.Self, v.Mesh.Peers) }
+
+func links(self cluster.Peer, peers []cluster.Peer) []link {
+	links := make([]link, 0, len(peers))
+	for _, p := range peers {
+		if p.Name == self.Name {
 			continue
 		}
 		l := link{Peer: p}
 		// Two machines that are both behind NAT may well be behind the same one.
-		if !p.BehindNAT || v.Self.BehindNAT {
+		if !p.BehindNAT || self.BehindNAT {
 			l.Endpoint = net.JoinHostPort(p.Address, strconv.Itoa(cluster.MeshPort))
 		}
-		l.Keepalive = v.Self.BehindNAT && (!p.BehindNAT || p.Provider != v.Self.Provider)
+		l.Keepalive = self.BehindNAT && (!p.BehindNAT || p.Provider != self.Provider)
 		links = append(links, l)
 	}
 	return links

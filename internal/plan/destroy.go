@@ -27,7 +27,7 @@ func (r *round) destroy() {
 // to a provider is left to end, so that what it made is known.
 func (r *round) abortBuilding(m *cluster.Machine) {
 	switch r.Activity.Running[m.Name].Step.Kind {
-	case cluster.CheckHost, cluster.Install, cluster.CheckLinks, cluster.LoadImage, cluster.Found, cluster.Bootstrap, cluster.Join:
+	case cluster.CheckHost, cluster.Install, cluster.CheckLinks, cluster.LoadImage, cluster.Found, cluster.StartAPI, cluster.Bootstrap, cluster.Join:
 		r.aborts = append(r.aborts, m.Name)
 	}
 }

@@ -8,8 +8,10 @@ import (
 	"skein/internal/manifest"
 )
 
-// found starts a new cluster: it fixes the founders once their links work, and
-// bootstraps once they serve the API. It does nothing to a bootstrapped cluster.
+// found starts a new cluster: it fixes the founders once their links work, starts
+// a control plane on one of them, and bootstraps through that. The other control
+// planes follow, since API servers that start together on an empty etcd only slow
+// each other down. It does nothing to a bootstrapped cluster.
 func (r *round) found() {
 	if r.State.Bootstrapped {
 		return
@@ -18,21 +20,23 @@ func (r *round) found() {
 		r.chooseFounders()
 		return
 	}
+	var first *cluster.Machine
 	for _, f := range r.State.Founders {
-		if m := r.machine(f.Name); m == nil || !m.Started {
+		m := r.machine(f.Name)
+		if m == nil || !m.Started {
 			return
 		}
+		if !r.down(m) && (first == nil || m.Serving && !first.Serving) {
+			first = m
+		}
 	}
-	i := slices.IndexFunc(r.State.Founders, func(f cluster.Founder) bool { return !r.down(r.machine(f.Name)) })
-	if i < 0 {
-		return
+	switch {
+	case first == nil:
+	case first.Serving:
+		r.try(cluster.Step{Kind: cluster.Bootstrap, Machine: first.Name})
+	default:
+		r.try(cluster.Step{Kind: cluster.StartAPI, Machine: first.Name})
 	}
-	if api := r.Inventory.Kubernetes; !api.OK() {
-		r.await("", "api", nodePatience, "waiting for the control plane to start",
-			fmt.Sprintf("it last said %v; see why with `skein ssh %s %s -- journalctl -u kubelet`", api.Err, r.key(), r.State.Founders[i].Name))
-		return
-	}
-	r.try(cluster.Step{Kind: cluster.Bootstrap, Machine: r.State.Founders[i].Name})
 }
 
 func (r *round) chooseFounders() {

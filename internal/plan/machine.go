@@ -35,7 +35,7 @@ func (r *round) advancePhases() {
 		if m.Phase == cluster.Connecting && m.Linked {
 			r.move(m, cluster.Joining)
 		}
-		if m.Phase == cluster.Joining && m.Started && r.State.Bootstrapped {
+		if m.Phase == cluster.Joining && m.Started && m.Serving == m.IsControl() && r.State.Bootstrapped {
 			if node, _ := r.nodeOf(m); node != nil && node.Ready && !r.differs(m, node) {
 				r.move(m, cluster.Ready)
 				r.event(cluster.Info, m.Name, "ready")
@@ -55,7 +55,7 @@ func (r *round) tend(m *cluster.Machine) {
 	case !r.answering(m):
 	case m.Installed != r.installChecksum():
 		if r.hostsChecked() {
-			r.try(cluster.Step{Kind: cluster.Install, Machine: m.Name, Checksum: r.installChecksum()})
+			r.install(m)
 		} else {
 			r.awaitHostChecks(m)
 		}
@@ -69,6 +69,8 @@ func (r *round) tend(m *cluster.Machine) {
 		r.startControl(m)
 	case !m.Started:
 		r.join(m)
+	case m.IsControl() && !m.Serving && r.State.Bootstrapped:
+		r.try(cluster.Step{Kind: cluster.StartAPI, Machine: m.Name})
 	default:
 		r.tendNode(m)
 	}
@@ -83,6 +85,15 @@ func (r *round) create(m *cluster.Machine) {
 	default:
 		r.try(cluster.Step{Kind: cluster.CreateMachine, Machine: m.Name, Checkpoint: m.Checkpoint})
 	}
+}
+
+// install first stops trusting the settings that the machine had. If the result is
+// lost and the manifest goes back to them, they must be installed again.
+func (r *round) install(m *cluster.Machine) {
+	if m.Installed != "" {
+		m.Installed = "changing" // no checksum, but not empty: the host is still claimed
+	}
+	r.try(cluster.Step{Kind: cluster.Install, Machine: m.Name, Checksum: r.installChecksum()})
 }
 
 // hostsChecked holds a new cluster back until all the user's own hosts have

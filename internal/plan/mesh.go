@@ -33,7 +33,7 @@ func (r *round) planMesh() {
 	mesh := &cluster.Mesh{MTU: maxUnderlayMTU - wireGuardOverhead}
 	r.mesh = meshPlan{Mesh: mesh}
 	for m := range r.machines() {
-		if m.IsControl() && (!r.State.Bootstrapped || m.Started) {
+		if m.IsControl() { // the proxies use it once it is ready
 			mesh.Backends = append(mesh.Backends, cluster.Backend{Slot: m.Slot, MeshAddress: m.MeshAddress})
 		}
 		if !inMesh(m) {

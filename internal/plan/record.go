@@ -52,6 +52,8 @@ func (r *round) recordMachine(m *cluster.Machine, res cluster.Result) {
 		m.Images = append(slices.Clip(m.Images), res.Step.Image.Digest)
 	case cluster.Found, cluster.Join:
 		m.Started = true
+	case cluster.StartAPI:
+		m.Serving = true
 	case cluster.Bootstrap:
 		r.State.Bootstrapped = true
 	case cluster.DeleteMachine, cluster.ResetHost:

@@ -69,6 +69,8 @@ func (x *executor) act(ctx context.Context) (err error) {
 		return host.LoadImage(ctx, step.Image)
 	case cluster.Found:
 		return host.Found(ctx, step.Node)
+	case cluster.StartAPI:
+		return host.StartAPI(ctx)
 	case cluster.Bootstrap:
 		return host.Bootstrap(ctx)
 	case cluster.Join:

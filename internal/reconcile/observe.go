@@ -57,7 +57,7 @@ func sources(w World, s *Scope) []source {
 	}
 	serving, expecting := s.State.Bootstrapped, !s.State.Usable
 	for _, m := range s.State.Machines {
-		serving = serving || m.IsControl() && m.Started
+		serving = serving || m.Serving
 		expecting = expecting || m.Started && m.Phase != cluster.Ready
 		if m.Facts != nil && m.Resource.Power != cluster.Stopped {
 			all = append(all, newSource("host/"+m.Name, hostInterval,

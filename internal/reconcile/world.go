@@ -48,8 +48,10 @@ type Host interface {
 	// CheckLinks sends full-size packets to peers, and names those that don't answer.
 	CheckLinks(ctx context.Context, mesh *cluster.Mesh, peers []cluster.Peer) error
 	LoadImage(ctx context.Context, image cluster.Image) error
-	// Found starts a new etcd with the state's founders, and the control plane.
+	// Found starts the kubelet, and a new etcd with the state's founders.
 	Found(ctx context.Context, node cluster.NodeSpec) error
+	// StartAPI starts the control plane, and returns once its API server is ready.
+	StartAPI(ctx context.Context) error
 	// Bootstrap gives a running control plane its configuration and add-ons.
 	Bootstrap(ctx context.Context) error
 	// Join makes a worker a node.

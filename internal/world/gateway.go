@@ -33,7 +33,7 @@ type gateway struct {
 func serving(s *reconcile.Scope) []cluster.Machine {
 	var machines []cluster.Machine
 	for _, m := range s.State.Machines {
-		if m.IsControl() && m.Started && m.Phase != cluster.Deleting && m.Resource.Power != cluster.Stopped {
+		if m.Serving && m.Phase != cluster.Deleting && m.Resource.Power != cluster.Stopped {
 			machines = append(machines, m)
 		}
 	}

@@ -9,6 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"skein/internal/cluster"
 	"skein/internal/host"
@@ -130,7 +133,7 @@ func (m *machine) CheckLinks(ctx context.Context, table *cluster.Mesh, peers []c
 	if err != nil {
 		return err
 	}
-	out, err := conn.Run(ctx, mesh.CheckScript(table.MTU, peers))
+	out, err := conn.Run(ctx, mesh.CheckScript(m.Peer(), table.MTU, peers))
 	if err != nil {
 		return err
 	}
@@ -164,6 +167,30 @@ func (m *machine) Found(ctx context.Context, node cluster.NodeSpec) error {
 		return err
 	}
 	return m.run(ctx, script)
+}
+
+// apiStartTime is how long an API server may take to become ready.
+const apiStartTime = 2 * time.Minute
+
+func (m *machine) StartAPI(ctx context.Context) error {
+	if err := m.run(ctx, kubeadm.StartAPIScript()); err != nil {
+		return err
+	}
+	var last error
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, apiStartTime, false, func(ctx context.Context) (bool, error) {
+		g, err := m.world.tunnel(ctx, m.scope, m.Machine)
+		if err == nil {
+			g.hangUp()
+		} else if ctx.Err() == nil {
+			last = err
+		}
+		return err == nil, nil
+	})
+	if err != nil && ctx.Err() == nil {
+		return cluster.NeedsUser(fmt.Errorf("it has not come up in %s: %w", apiStartTime, last),
+			"see why with `skein ssh %s %s -- 'tail /var/log/pods/kube-system_*/*/*.log; journalctl -u kubelet -n 20'`", cluster.KeyOf(m.scope.Request.Manifest), m.Name)
+	}
+	return err
 }
 
 func (m *machine) Bootstrap(ctx context.Context) error { return m.run(ctx, kubeadm.BootstrapScript()) }

@@ -1,0 +1,57 @@
+# `make help` lists the targets.
+
+VERSION ?= 1.34.3
+RELEASE ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+export SKEIN_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/skein
+
+# Without cgo the binary runs anywhere, and builds and tests share compiled packages.
+export CGO_ENABLED = 0
+
+# Tests that boot machines are built as the user and run as root.
+ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=SKEIN_CACHE,SKEIN_BINARY,CI)
+MACHINE_TEST = SKEIN_BINARY=$(CURDIR)/bin/skein go test -exec '$(ROOT) env' -count=1 -p=1 -v
+MACHINE_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build machines' ./internal ./test)))
+
+.PHONY: build bundle demo quick test test-unit test-machines test-full soak bench lint dist clean help
+
+build: ## Write bin/skein
+	go build -ldflags='-s -w -X main.version=$(RELEASE)' -o bin/skein ./cmd/skein
+
+bundle: build ## Install what local machines need and fill the cache; takes VERSION=1.33.4
+	scripts/bundle.sh $(VERSION)
+
+demo: bundle ## Build a cluster of five local machines and call a Service across it
+	scripts/demo.sh
+
+quick: ## Run the tests that need no machines, for the inner loop
+	go test -short ./...
+
+test: test-unit test-machines ## Run all that CI runs
+
+test-unit:
+	CGO_ENABLED=1 go test -race ./internal/...
+	go test -v ./test/...
+	go test -C tools ./echo
+
+test-machines: bundle
+	$(MACHINE_TEST) -tags=machines -timeout=40m $(MACHINE_PACKAGES)
+
+test-full: test-unit bundle ## Run all of test, and the long scenarios
+	$(MACHINE_TEST) -tags=machines,full -timeout=120m $(MACHINE_PACKAGES)
+
+bench: bundle ## Measure the speed targets
+	SKEIN_BINARY=$(CURDIR)/bin/skein go run -tags=machines -exec '$(ROOT) env' ./bench $(ARGS)
+
+lint: ## Run go vet and golangci-lint
+	go vet -tags=machines,full,realhosts ./...
+	go vet -C tools ./echo ./pause
+	scripts/lint.sh
+
+dist: ## Write release archives and their checksums to dist/
+	scripts/dist.sh $(RELEASE)
+
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
+
+help:
+	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
