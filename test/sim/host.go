@@ -40,8 +40,9 @@ type disk struct {
 	registries int
 	mesh       *cluster.Mesh
 	address    netip.Addr
-	images     []string
-	kubelet    *kubelet
+	// images hold the digest that each name was last loaded with.
+	images  map[string]string
+	kubelet *kubelet
 	// member is the etcd member whose data it holds.
 	member    *member
 	apiServer bool

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"skein/internal/cluster"
@@ -149,9 +148,10 @@ func (l login) LoadImage(ctx context.Context, image cluster.Image) error {
 		if err := l.needs(h.publicKey != "", "its programs"); err != nil {
 			return err
 		}
-		if !slices.Contains(h.images, image.Digest) {
-			h.images = append(h.images, image.Digest)
+		if h.images == nil {
+			h.images = make(map[string]string)
 		}
+		h.images[image.Name] = image.Digest
 		return nil
 	})
 }

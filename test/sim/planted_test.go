@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"testing"
+	"time"
 
 	"skein/internal/cluster"
 	"skein/internal/plan"
@@ -80,6 +81,12 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 					out.State.Providers[i].ListingLag = 0
 				}
 			})}, Explains,
+		},
+		"listings are trusted right after a crash": {
+			Options{Plan: func(in plan.Input) plan.Output {
+				in.Activity.Unsure = time.Time{}
+				return plan.Next(in)
+			}}, NoHarm,
 		},
 		"the founders change after one has started": {
 			Options{Plan: after(func(in plan.Input, out *plan.Output) {

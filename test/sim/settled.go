@@ -82,7 +82,7 @@ func (s *sim) checkMachine(m cluster.Machine, pool manifest.Pool) {
 	want(h.apiServer == control && slices.Contains(s.etcd.members, h.member) == control, "its role")
 	want(h.registries == len(s.request.Manifest.Spec.Registries), "the registries")
 	for _, image := range s.request.Images {
-		want(slices.Contains(h.images, image.Digest), "the image "+image.Digest)
+		want(h.images[image.Name] == image.Digest, "the image "+image.Digest)
 	}
 
 	machines := s.checker.state.Machines

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"skein/internal/cluster"
 	"skein/internal/manifest"
@@ -103,24 +104,34 @@ func resize(pool *manifest.Pool, by int) string {
 	return fmt.Sprintf("sets %s to %d", pool.Name, *pool.Count)
 }
 
-// edit applies one edit, unless its plan is refused.
+// edit makes one edit, and sometimes takes it back while skein is at it.
 func (s *sim) edit() {
 	var request cluster.Request
-	text, err := json.Marshal(s.request)
+	before := s.request
+	text, err := json.Marshal(before)
 	must(errors.Join(err, json.Unmarshal(text, &request)))
 	what := pick(s, edits...)(s, &request)
+	if s.propose(request, what) && s.chance(0.4) {
+		s.sleep(s.upTo(4 * time.Second))
+		s.propose(before, "takes that back")
+	}
+}
+
+// propose stores a request unless its plan is refused, and reports whether it did.
+func (s *sim) propose(request cluster.Request, what string) bool {
 	machines := 0
 	for _, pool := range request.Manifest.Spec.Pools {
 		machines += *pool.Count
 	}
 	if machines > maxMachines || !fitsRack(request) {
-		return
+		return false
 	}
 	if refusals := s.preview(request).Refusals; len(refusals) > 0 {
 		s.tracef("USER %s, which is refused: %s", what, strings.Join(refusals, "; "))
-		return
+		return false
 	}
 	s.put(request, what)
+	return true
 }
 
 // fitsRack reports whether the rack has a host for every machine that may take one.
