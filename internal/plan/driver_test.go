@@ -1,0 +1,277 @@
+package plan_test
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"skein/internal/cluster"
+	"skein/internal/plan"
+)
+
+// tick is how long a step, or a look at the world, takes.
+const tick = 10 * time.Millisecond
+
+// tester is a *testing.T or a *rapid.T.
+type tester interface {
+	Helper()
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
+}
+
+// driver stands in for the loop. Each round it ends the running steps, reads its
+// world, asks the planner, and checks the answer against the package's promises.
+//
+// A new kind of step needs a case in world.do, and a new promise one in check.
+type driver struct {
+	plan.Input
+	*world
+	t tester
+
+	// failing, pending and held say how a step ends instead of succeeding: with
+	// that error, with that note, or not at all.
+	failing map[cluster.StepID]error
+	pending map[cluster.StepID]string
+	held    map[cluster.StepID]bool
+	// unreadable are the sources whose readings fail, and frozen those that are
+	// not read again: "catalog/lab", "listing/lab", "host/web-1" or "kubernetes".
+	unreadable map[string]error
+	frozen     map[string]bool
+
+	// last is the latest decision. started and events go back to the last request.
+	last    plan.Output
+	started []cluster.RunningStep
+	events  []cluster.Event
+}
+
+func newDriver(t tester) *driver {
+	d := &driver{
+		t: t, world: newWorld(),
+		failing: map[cluster.StepID]error{}, pending: map[cluster.StepID]string{}, held: map[cluster.StepID]bool{},
+		unreadable: map[string]error{}, frozen: map[string]bool{},
+	}
+	d.Now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	d.restart()
+	return d
+}
+
+// built returns the driver of a cluster that has settled.
+func built(t tester, spec string) *driver {
+	t.Helper()
+	d := newDriver(t)
+	d.apply(spec)
+	d.runTo(cluster.Settled)
+	d.started, d.events = nil, nil
+	return d
+}
+
+// on names the steps of one kind on one subject.
+func on(subject string, kind cluster.StepKind) cluster.StepID {
+	return cluster.StepID{Subject: subject, Kind: kind}
+}
+
+// restart is a new process. The steps that were running have their effects, but
+// their results are lost.
+func (d *driver) restart() {
+	for _, subject := range slices.Sorted(maps.Keys(d.Activity.Running)) {
+		d.end(d.Activity.Running[subject])
+	}
+	d.Results = nil
+	d.Inventory = cluster.Inventory{
+		Catalogs: map[string]cluster.Reading[cluster.Catalog]{},
+		Listings: map[string]cluster.Reading[[]cluster.Resource]{},
+		Hosts:    map[string]cluster.Reading[cluster.Host]{},
+	}
+	d.Activity = cluster.Activity{
+		Began: d.Now, Running: map[string]cluster.RunningStep{}, Ended: map[cluster.Touch]time.Time{},
+		Changed: map[string]time.Time{}, Setbacks: map[cluster.StepID]cluster.Setback{},
+	}
+	if outcome := d.State.Report.Outcome; outcome != "" && outcome != cluster.Settled {
+		d.Activity.Unsure = d.Now
+	}
+}
+
+// requestFor returns the stored request with another manifest's spec in it.
+func (d *driver) requestFor(spec string) cluster.Request {
+	d.t.Helper()
+	request := d.Request
+	request.ID, request.Dir, request.Destroy = "abcdef123456", "/shop", false
+	request.Manifest = parse(d.t, spec)
+	request.Release = releaseOf(request.Manifest.Spec)
+	return request
+}
+
+func (d *driver) destruction() cluster.Request {
+	request := d.Request
+	request.Destroy = true
+	return request
+}
+
+// previewOf is what a user who asked for the request would be shown.
+func (d *driver) previewOf(request cluster.Request) cluster.Preview {
+	d.t.Helper()
+	var stored *cluster.Request
+	if d.Revision != 0 {
+		stored = &d.Request
+	}
+	d.observe(request)
+	in := plan.Input{Now: d.Now, Request: request, State: d.State, Inventory: d.Inventory}
+	return purely(d.t, in, func(in plan.Input) cluster.Preview { return plan.Preview(in, stored) })
+}
+
+func (d *driver) preview(spec string) cluster.Preview {
+	d.t.Helper()
+	return d.previewOf(d.requestFor(spec))
+}
+
+// submit saves a request, which must not be refused, and returns its preview.
+func (d *driver) submit(request cluster.Request) cluster.Preview {
+	d.t.Helper()
+	preview := d.previewOf(request)
+	if len(preview.Refusals) > 0 {
+		d.t.Fatalf("refused: %q", preview.Refusals)
+	}
+	d.Request, d.Revision = request, d.Revision+1
+	d.Activity.Began, d.started, d.events = d.Now, nil, nil
+	clear(d.Activity.Setbacks)
+	return preview
+}
+
+func (d *driver) apply(spec string) cluster.Preview {
+	d.t.Helper()
+	return d.submit(d.requestFor(spec))
+}
+
+func (d *driver) destroy() cluster.Preview {
+	d.t.Helper()
+	return d.submit(d.destruction())
+}
+
+// round is one turn of the loop.
+func (d *driver) round() {
+	d.t.Helper()
+	d.Now = d.Now.Add(tick)
+	for _, subject := range slices.Sorted(maps.Keys(d.Activity.Running)) {
+		if running := d.Activity.Running[subject]; !d.held[running.Step.ID()] || slices.Contains(d.last.Abort, subject) {
+			d.finish(d.end(running))
+		}
+	}
+	d.observe(d.Request)
+	d.last = purely(d.t, d.Input, plan.Next)
+	check(d.t, d.Input, d.last)
+	d.State, d.Results, d.events = d.last.State, nil, append(d.events, d.last.Events...)
+	for _, step := range d.last.Steps {
+		running := cluster.RunningStep{Step: step, Since: d.Now}
+		d.Activity.Running[step.Subject()], d.started = running, append(d.started, running)
+	}
+}
+
+func (d *driver) end(running cluster.RunningStep) cluster.Result {
+	step := running.Step
+	result := cluster.Result{Step: step, Began: running.Since, Ended: d.Now}
+	switch {
+	case d.failing[step.ID()] != nil:
+		result.Err = d.failing[step.ID()]
+	case d.held[step.ID()]:
+		result.Err = errCutShort
+	case d.pending[step.ID()] != "":
+		result.Pending, result.Note, result.Checkpoint = true, d.pending[step.ID()], step.Checkpoint+"+"
+	case step.Kind == cluster.MakeKeys:
+		d.HasKeys = true
+	default:
+		d.do(d.t, d.State.Machine(step.Machine), &result)
+	}
+	return result
+}
+
+// finish keeps the Activity as the loop does.
+func (d *driver) finish(result cluster.Result) {
+	step, a := result.Step, &d.Activity
+	d.Results = append(d.Results, result)
+	delete(a.Running, step.Subject())
+	a.Ended[cluster.Touch{Subject: step.Subject(), Realm: step.Kind.Realm()}] = d.Now
+	if step.Kind.Realm() == cluster.AtProvider {
+		provider := step.Provider
+		if m := d.State.Machine(step.Machine); m != nil {
+			provider = m.Provider
+		}
+		a.Changed[provider] = d.Now
+	}
+	if result.Err == nil && !result.Pending {
+		delete(a.Setbacks, step.ID())
+		return
+	}
+	s, had := a.Setbacks[step.ID()]
+	if !had || (s.Err == nil) != (result.Err == nil) {
+		s = cluster.Setback{First: result.Began}
+	}
+	s.Count, s.Last, s.Err, s.Note = s.Count+1, d.Now, result.Err, result.Note
+	a.Setbacks[step.ID()] = s
+}
+
+func (d *driver) observe(request cluster.Request) {
+	d.Now = d.Now.Add(tick)
+	inv := &d.Inventory
+	for _, p := range request.Manifest.Spec.Providers {
+		inv.Catalogs[p.Name] = read(d, "catalog/"+p.Name, inv.Catalogs[p.Name], d.catalog(p))
+	}
+	for _, p := range d.State.Providers {
+		name := p.Spec.Name
+		inv.Listings[name] = read(d, "listing/"+name, inv.Listings[name], d.list(p.Spec))
+	}
+	for _, m := range d.State.Machines {
+		if m.Facts != nil {
+			inv.Hosts[m.Name] = read(d, "host/"+m.Name, inv.Hosts[m.Name], cluster.Host{Superseded: d.superseded[m.Name]})
+		}
+	}
+	if d.serving {
+		inv.Kubernetes = read(d, "kubernetes", inv.Kubernetes, cluster.Kubernetes{Nodes: maps.Clone(d.nodes), Usable: !d.noDNS})
+	}
+}
+
+func read[T any](d *driver, source string, last cluster.Reading[T], value T) cluster.Reading[T] {
+	switch {
+	case d.frozen[source]:
+		return last
+	case d.unreadable[source] != nil:
+		return cluster.Reading[T]{Began: d.Now, Err: d.unreadable[source]}
+	}
+	return cluster.Reading[T]{Began: d.Now, Value: value}
+}
+
+// runUntil turns the loop until done. While no step is about to end, it skips to
+// the time that the planner asked for.
+func (d *driver) runUntil(what string, done func() bool) {
+	d.t.Helper()
+	for range 2000 {
+		if d.round(); done() {
+			return
+		}
+		if len(d.last.Steps)+len(d.last.Abort) == 0 {
+			next := d.last.Wake
+			if next.IsZero() {
+				next = d.Now.Add(5 * time.Second)
+			}
+			d.Now = next.Add(-2 * tick)
+		}
+	}
+	d.t.Fatalf("never got to %s; the last report is %+v", what, d.State.Report)
+}
+
+// runTo returns how long it took for the loop to stop working, which it must do
+// with that outcome.
+func (d *driver) runTo(want cluster.Outcome) time.Duration {
+	d.t.Helper()
+	began := d.Now
+	d.runUntil(string(want), func() bool { return d.State.Report.Outcome != cluster.Working })
+	if d.State.Report.Outcome != want {
+		d.t.Fatalf("want %s, got %+v", want, d.State.Report)
+	}
+	return d.Now.Sub(began)
+}
+
+func (d *driver) runFor(duration time.Duration) {
+	d.t.Helper()
+	end := d.Now.Add(duration)
+	d.runUntil(end.String(), func() bool { return !d.Now.Before(end) })
+}

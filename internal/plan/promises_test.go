@@ -1,0 +1,126 @@
+package plan_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+	"skein/internal/plan"
+)
+
+// purely calls decide twice, and checks that it agrees with itself and leaves its
+// input alone.
+func purely[T any](t tester, in plan.Input, decide func(plan.Input) T) T {
+	t.Helper()
+	before := dump(t, in)
+	first, second := decide(in), decide(in)
+	if after := dump(t, in); after != before {
+		t.Fatalf("the input was changed from\n%s\nto\n%s", before, after)
+	}
+	if !reflect.DeepEqual(first, second) {
+		t.Fatalf("equal inputs gave\n%+v\nand\n%+v", first, second)
+	}
+	return first
+}
+
+func dump(t tester, in plan.Input) string {
+	data, err := json.Marshal([]any{in.Request, in.State, in.Inventory, in.Results, in.Activity.Running, in.Activity.Changed})
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return fmt.Sprint(string(data), len(in.Activity.Ended), in.Activity.Setbacks)
+}
+
+// check holds a decision to what must be true of every one.
+func check(t tester, in plan.Input, out plan.Output) {
+	t.Helper()
+	must := func(ok bool, format string, args ...any) {
+		if !ok {
+			t.Helper()
+			t.Fatalf(format, args...)
+		}
+	}
+	checkRecords(must, in, out.State)
+	checkSteps(must, in, out)
+
+	must(out.Wake.IsZero() || out.Wake.After(in.Now), "asked at %v to be woken at %v", in.Now, out.Wake)
+	report := out.State.Report
+	must(report.Revision == in.Revision, "reported on revision %d, not %d", report.Revision, in.Revision)
+	for _, w := range report.Waits {
+		must(w.Reason != "" && w.Topic != "", "a wait has no reason or no topic: %+v", w)
+	}
+	for _, m := range out.State.Machines {
+		must(report.Outcome != cluster.Settled || m.Phase == cluster.Ready, "settled while %s is %s", m.Name, m.Phase)
+	}
+	must(report.Outcome != cluster.Destroyed || len(out.State.Machines)+len(out.State.Providers) == 0, "destroyed, yet %+v is left", out.State)
+}
+
+type assertion func(ok bool, format string, args ...any)
+
+func checkRecords(must assertion, in plan.Input, state cluster.State) {
+	network := in.Request.Manifest.Spec.Network
+	holders := make(map[any]string)
+	for _, m := range state.Machines {
+		unique := []any{m.Name, m.MeshAddress, m.PodRange}
+		if m.IsControl() {
+			must(m.Slot >= 1 && m.Slot <= cluster.ProxySlots, "%s has slot %d", m.Name, m.Slot)
+			unique = append(unique, m.Slot)
+		}
+		for _, value := range unique {
+			must(holders[value] == "", "%s and %s both have %v", holders[value], m.Name, value)
+			holders[value] = m.Name
+		}
+		must(network.Mesh.Contains(m.MeshAddress.Prev()) && network.Mesh.Contains(m.MeshAddress.Next()),
+			"%s has %s, which is no host's address in %s", m.Name, m.MeshAddress, network.Mesh)
+		must(network.Pods.Contains(m.PodRange.Addr()) && m.PodRange == m.PodRange.Masked() && m.PodRange.Bits() == manifest.PodRangeBits,
+			"%s has %s, which is no share of %s", m.Name, m.PodRange, network.Pods)
+		must(state.Provider(m.Provider) != nil, "the provider of %s is not recorded", m.Name)
+		if was := in.State.Machine(m.Name); was != nil && was.Facts != nil {
+			must(was.MeshAddress == m.MeshAddress && was.PodRange == m.PodRange && was.Slot == m.Slot && was.Offering == m.Offering,
+				"%s was moved from %+v to %+v", m.Name, *was, m)
+		}
+	}
+	must(state.Bootstrapped || !in.State.Bootstrapped, "the bootstrap was forgotten")
+	must(state.MeshGeneration >= in.State.MeshGeneration, "the mesh's generation fell")
+}
+
+func checkSteps(must assertion, in plan.Input, out plan.Output) {
+	state, busy := out.State, make(map[string]bool)
+	for subject := range in.Activity.Running {
+		busy[subject] = true
+	}
+	for _, subject := range out.Abort {
+		must(busy[subject], "aborted %s, on which nothing runs", subject)
+	}
+	for _, step := range out.Steps {
+		must(!busy[step.Subject()], "two steps at once on %s", step.Subject())
+		busy[step.Subject()] = true
+		m := state.Machine(step.Machine)
+		must(step.Machine == "" || m != nil, "a step on %s, which is not recorded", step.Machine)
+
+		switch step.Kind {
+		case cluster.CreateShared, cluster.CreateMachine:
+			must(in.HasKeys && !in.Request.Destroy, "creating %s without keys, or during a destroy", step.Subject())
+		case cluster.Install:
+			must(m.Facts != nil, "installing %s unchecked", m.Name)
+		case cluster.Found:
+			founder := slices.ContainsFunc(state.Founders, func(f cluster.Founder) bool { return f.Name == m.Name })
+			must(founder && m.Linked && !state.Bootstrapped, "%s may not start a new etcd", m.Name)
+		case cluster.StartAPI:
+			must(m.IsControl() && m.Started, "%s has no etcd for a control plane", m.Name)
+		case cluster.Bootstrap:
+			must(m.Serving && !state.Bootstrapped, "bootstrapping through %s, which serves no API, or a second time", m.Name)
+		case cluster.Join:
+			must(state.Bootstrapped && m.Linked, "%s joins before the bootstrap, or before its links are checked", m.Name)
+		case cluster.DeleteMachine, cluster.ResetHost:
+			must(m.Phase == cluster.Deleting && m.Offering.Host == (step.Kind == cluster.ResetHost), "about to %s: %+v", step, *m)
+		case cluster.DeleteResource:
+			must(in.Inventory.Listings[step.Provider].OK(), "about to %s without a listing", step)
+			must(!slices.ContainsFunc(state.Machines, func(m cluster.Machine) bool { return m.Resource.ID == step.Resource.ID }),
+				"about to %s, which is in use", step)
+		}
+	}
+}

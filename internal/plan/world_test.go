@@ -1,0 +1,194 @@
+package plan_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+)
+
+var (
+	errBroken   = errors.New("it broke")
+	errCutShort = errors.New("cut short")
+)
+
+// settings are those of both types of provider: a cloud, and a rack of hosts.
+type settings struct {
+	Image string `json:"image,omitempty"`
+	Hosts []struct {
+		Name string `json:"name"`
+		Zone string `json:"zone,omitempty"`
+		Pool string `json:"pool,omitempty"`
+	} `json:"hosts,omitempty"`
+}
+
+func (*settings) Complete(manifest.Provider, *manifest.Cluster) []manifest.Finding { return nil }
+
+func settingsOf(p manifest.Provider) (s settings) {
+	_ = json.Unmarshal(p.Settings, &s) // the parser wrote them
+	return s
+}
+
+// parse reads the spec of a cluster named shop. Its version may be left out, and
+// so may its providers, which are then one cloud named lab.
+func parse(t tester, spec string) manifest.Cluster {
+	t.Helper()
+	spec = "\n" + spec
+	for _, line := range []string{"\nversion: 1.34.3", "\nproviders: [{name: lab, type: cloud}]"} {
+		if key, _, _ := strings.Cut(line, " "); !strings.Contains(spec, key) {
+			spec += line
+		}
+	}
+	text := "apiVersion: skein.cluster/v1\nkind: Cluster\nmetadata: {name: shop}\nspec:" + strings.ReplaceAll(spec, "\n", "\n  ")
+	newSettings := func() manifest.Settings { return new(settings) }
+	documents, problems := manifest.Parse([]manifest.File{{Name: "shop.yaml", Data: []byte(text)}}, []manifest.ProviderType{
+		{Name: "cloud", Credentials: []string{"token"}, NewSettings: newSettings}, {Name: "rack", NewSettings: newSettings},
+	})
+	if problems.HasErrors() {
+		t.Fatalf("%v in:\n%s", problems, text)
+	}
+	return documents[0].Cluster
+}
+
+func releaseOf(spec manifest.Spec) cluster.Release {
+	release := cluster.Release{Version: spec.Version, Source: manifest.SourceOfficial, ImageRepository: cmp.Or(spec.ImageRepository, "images.test")}
+	if spec.Install.Source == manifest.SourceBundle {
+		release.Source = manifest.SourceBundle
+	}
+	return release
+}
+
+// world is what steps change and readings see. Tests change it too.
+type world struct {
+	// resources are by provider.
+	resources map[string][]cluster.Resource
+	nodes     map[string]cluster.Node
+	// installed, superseded and mtus are by machine.
+	installed, superseded map[string]bool
+	mtus                  map[string]int
+	// offerings replace, by provider, a cloud's one machine of any size a zone.
+	offerings      map[string][]cluster.Offering
+	listingLag     time.Duration
+	serving, noDNS bool
+	made           int
+}
+
+func newWorld() *world {
+	return &world{
+		resources: map[string][]cluster.Resource{}, nodes: map[string]cluster.Node{}, offerings: map[string][]cluster.Offering{},
+		installed: map[string]bool{}, superseded: map[string]bool{}, mtus: map[string]int{},
+	}
+}
+
+func (w *world) catalog(p manifest.Provider) (c cluster.Catalog) {
+	if p.Type == "rack" {
+		for _, h := range settingsOf(p).Hosts {
+			c.Offerings = append(c.Offerings, cluster.Offering{Name: h.Name, Zone: h.Zone, Pool: h.Pool, Host: true, Free: true})
+		}
+		return c
+	}
+	for _, zone := range p.Zones {
+		c.Offerings = append(c.Offerings, cluster.Offering{Name: "any", Zone: zone})
+	}
+	if len(p.Zones) == 0 {
+		c.Offerings = []cluster.Offering{{Name: "any"}}
+	}
+	if offerings, ok := w.offerings[p.Name]; ok {
+		c.Offerings = offerings
+	}
+	c.Shared, c.ListingLag = []string{"network", "firewall"}, w.listingLag
+	return c
+}
+
+func (w *world) list(p manifest.Provider) []cluster.Resource {
+	resources := slices.Clone(w.resources[p.Name])
+	for _, h := range settingsOf(p).Hosts {
+		resources = append(resources, newResource(cluster.MachineResource, h.Name, h.Name))
+	}
+	return resources
+}
+
+func newResource(kind cluster.ResourceKind, name, id string) cluster.Resource {
+	r := cluster.Resource{Kind: kind, Name: name, ID: id, Power: cluster.Running}
+	if kind == cluster.MachineResource {
+		r.ProviderID, r.Address = "test://"+id, id+".test"
+	}
+	return r
+}
+
+// add makes a resource, even if that gives another a twin.
+func (w *world) add(provider string, kind cluster.ResourceKind, name string) cluster.Resource {
+	w.made++
+	r := newResource(kind, name, fmt.Sprintf("id-%d", w.made))
+	w.resources[provider] = append(w.resources[provider], r)
+	return r
+}
+
+// find returns the first resource of that name, or nil.
+func (w *world) find(provider, name string) *cluster.Resource {
+	if i := slices.IndexFunc(w.resources[provider], func(r cluster.Resource) bool { return r.Name == name }); i >= 0 {
+		return &w.resources[provider][i]
+	}
+	return nil
+}
+
+func (w *world) ensure(provider string, kind cluster.ResourceKind, name string) cluster.Resource {
+	if r := w.find(provider, name); r != nil {
+		r.Power = cluster.Running
+		return *r
+	}
+	return w.add(provider, kind, name)
+}
+
+// remove deletes the resources with that name or ID.
+func (w *world) remove(provider, nameOrID string) {
+	w.resources[provider] = slices.DeleteFunc(w.resources[provider], func(r cluster.Resource) bool { return r.Name == nameOrID || r.ID == nameOrID })
+}
+
+// changeNode edits a Node as someone other than skein would.
+func (w *world) changeNode(name string, change func(*cluster.Node)) {
+	node := w.nodes[name]
+	change(&node)
+	w.nodes[name] = node
+}
+
+// do gives a step its effect, and fills in its result. m is nil for a step that
+// is about no machine.
+func (w *world) do(t tester, m *cluster.Machine, result *cluster.Result) {
+	switch step := result.Step; step.Kind {
+	case cluster.CreateShared:
+		result.Resource = w.ensure(step.Provider, cluster.SharedResource, step.Resource.Name)
+	case cluster.CreateMachine:
+		if m.Offering.Host {
+			result.Resource = newResource(cluster.MachineResource, m.Name, m.Name)
+		} else {
+			result.Resource = w.ensure(m.Provider, cluster.MachineResource, m.Name)
+		}
+	case cluster.StartMachine:
+		w.find(m.Provider, m.Name).Power = cluster.Running
+	case cluster.DeleteResource:
+		w.remove(step.Provider, step.Resource.ID)
+	case cluster.DeleteMachine, cluster.ResetHost:
+		w.remove(m.Provider, m.Name)
+		delete(w.installed, m.Name)
+	case cluster.CheckHost:
+		result.Facts, result.Pins = &cluster.Facts{Arch: "amd64", MTU: cmp.Or(w.mtus[m.Name], 1500)}, cluster.Pins{Host: "pin of " + m.Name}
+	case cluster.Install:
+		w.installed[m.Name], result.PublicKey = true, "key of "+m.Name
+	case cluster.Found, cluster.Join, cluster.UpdateNode:
+		node, existed := w.nodes[m.Name]
+		node.NodeSpec, node.Ready = node.With(step.Node), node.Ready || !existed
+		w.nodes[m.Name] = node
+	case cluster.StartAPI:
+		w.serving = true
+	case cluster.Connect, cluster.CheckLinks, cluster.LoadImage, cluster.Bootstrap:
+	default:
+		t.Fatalf("the world can't %s", step.Kind)
+	}
+}
