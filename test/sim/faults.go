@@ -17,6 +17,9 @@ const (
 // faults are the chances that a call meets each fault. The zero value is calm.
 type faults struct {
 	crash, suspend, fail, loseReply, delayReply float64
+	// novelty multiplies the chances of a crash and a freeze the first time that
+	// a run comes to a side of a kind of step, so that rare kinds get their share.
+	novelty float64
 }
 
 // drawFaults leaves some kinds out, since a run with all of them seldom gets far.
@@ -25,6 +28,7 @@ func (s *sim) drawFaults() faults {
 		crash:      pick(s, 0, 0.01, 0.04),
 		suspend:    pick(s, 0, 0.005, 0.02),
 		delayReply: pick(s, 0, 0.02, 0.1),
+		novelty:    pick(s, 1.0, 8),
 		fail:       pick(s, 0, 0.02, 0.1),
 		loseReply:  pick(s, 0, 0.02, 0.1),
 	}
@@ -37,15 +41,19 @@ func (s *sim) point(p *process, e effect, side Side) {
 		return
 	}
 	s.result.Points++
+	first, weight := st != nil && !s.passed[Crash{st.Kind, side}], 1.0
+	if first {
+		weight, s.passed[Crash{st.Kind, side}] = s.faults.novelty, true
+	}
 	switch {
-	case s.result.Points == s.CrashAt || s.chance(s.faults.crash):
+	case s.result.Points == s.CrashAt || first && s.CrashAtFirst || s.chance(weight*s.faults.crash):
 		s.tracef("FAULT %s crashes %s: %s", p.name, side, e.what)
 		if st != nil {
 			s.result.Crashes[Crash{st.Kind, side}] = true
 		}
 		p.end()
 		s.keepRunning()
-	case s.holder == p && s.chance(s.faults.suspend):
+	case s.holder == p && s.chance(weight*s.faults.suspend):
 		s.tracef("FAULT %s freezes %s: %s", p.name, side, e.what)
 		s.suspend(p)
 	}

@@ -101,7 +101,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			for bug.Seed = 1; bug.Seed <= 200; bug.Seed++ {
+			for bug.Seed = 1; bug.Seed <= 500; bug.Seed++ {
 				if v := run(t, bug.Options).Violation; v != nil && v.Promise == bug.breaks {
 					t.Logf("seed %d %v", bug.Seed, v)
 					return

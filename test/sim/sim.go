@@ -27,6 +27,8 @@ type Options struct {
 	// CrashAt crashes skein at that point, counting from one. Each effect that
 	// changes something has a point before it and a point after it.
 	CrashAt int
+	// CrashAtFirst crashes skein the first time it comes to each side of each kind of step.
+	CrashAtFirst bool
 	// Plan replaces the planner and Provider wraps each provider, to plant bugs.
 	Plan     func(plan.Input) plan.Output
 	Provider func(provider.Provider) provider.Provider
@@ -71,14 +73,16 @@ type sim struct {
 	request  cluster.Request
 	revision int64
 
-	faults  faults
+	faults faults
+	// passed holds the places at which skein could have crashed so far.
+	passed  map[Crash]bool
 	checker checker
 }
 
 // Run simulates the life of one cluster.
 func Run(o Options) (Result, error) {
 	s := &sim{Options: o, rand: rand.New(rand.NewPCG(o.Seed, 0)), scheduler: scheduler{now: epoch}}
-	s.result.Crashes = make(map[Crash]bool)
+	s.result.Crashes, s.passed = make(map[Crash]bool), make(map[Crash]bool)
 	s.panicked = func(report string) { s.violate(NoPanic, "%s", report) }
 	if s.Plan == nil {
 		s.Plan = plan.Next

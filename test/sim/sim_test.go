@@ -129,15 +129,21 @@ func TestSeedReplaysIdentically(t *testing.T) {
 }
 
 func TestEveryStepIsCrashedAround(t *testing.T) {
+	if *seed != 0 {
+		replay(t, Options{Seed: *seed, CrashAtFirst: true})
+		return
+	}
 	missing := make(map[Crash]bool)
 	for _, kind := range stepKinds(t) {
 		missing[Crash{kind, Before}], missing[Crash{kind, After}] = true, true
 	}
 	for i := uint64(1); len(missing) > 0; i++ {
-		if i > 400 {
+		if i > 200 {
 			t.Fatalf("no seed crashes at %v; add an edit or a mishap that leads there", slices.Collect(maps.Keys(missing)))
 		}
-		for crash := range run(t, Options{Seed: i}).Crashes {
+		r := run(t, Options{Seed: i, CrashAtFirst: true})
+		judge(t, r, fmt.Sprint("-v -seed ", i))
+		for crash := range r.Crashes {
 			delete(missing, crash)
 		}
 	}
