@@ -65,6 +65,12 @@ func StartAPIScript() host.Script {
 	return host.Script{Name: "start the control plane", Text: "kubeadm init phase control-plane all --config " + configPath + " >&2"}
 }
 
+// WakeScript is for a kubelet that was started before there was any API server,
+// and by now tries only every several seconds. Its pods keep running.
+func WakeScript() host.Script {
+	return host.Script{Name: "wake the kubelet", Text: "systemctl restart --no-block kubelet"}
+}
+
 // BootstrapScript stores the cluster's configuration, lets nodes join, and adds
 // kube-proxy and CoreDNS. The phases run side by side because kubeadm limits
 // each of its processes to a few requests a second.

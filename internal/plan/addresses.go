@@ -64,3 +64,32 @@ func advance(addr netip.Addr, by uint32) netip.Addr {
 	binary.BigEndian.PutUint32(bytes[:], binary.BigEndian.Uint32(bytes[:])+by)
 	return netip.AddrFrom4(bytes)
 }
+
+// readdress takes up ranges that changed before any machine entered the mesh, and
+// reports whether every machine's addresses lie in the manifest's ranges.
+func (r *round) readdress() bool {
+	network := r.spec.Network
+	outside := r.first(func(m *cluster.Machine) bool {
+		return !network.Mesh.Contains(m.MeshAddress) || !network.Pods.Contains(m.PodRange.Addr())
+	})
+	if outside == nil {
+		return true
+	}
+	if r.networked() {
+		r.stuck("", "network", "the addresses of %s lie outside the manifest's ranges; put `network` back as it was", outside.Name)
+		return false
+	}
+	addresses := newAllocator(network, nil)
+	for m := range r.machines() {
+		if err := addresses.assign(m); err != nil {
+			r.stuck("", "network", "%v", err)
+			return false
+		}
+	}
+	return true
+}
+
+// networked reports whether the cluster's ranges have been put to use.
+func (r *round) networked() bool {
+	return r.first(func(m *cluster.Machine) bool { return m.Listed > 0 }) != nil
+}

@@ -8,35 +8,21 @@ import (
 	"skein/internal/manifest"
 )
 
-// found starts a new cluster: it fixes the founders once their links work, starts
-// a control plane on one of them, and bootstraps through that. The other control
-// planes follow, since API servers that start together on an empty etcd only slow
-// each other down. It does nothing to a bootstrapped cluster.
+// found starts a new cluster: it fixes the founders once their links work, and
+// bootstraps once they serve the API. It does nothing to a bootstrapped cluster.
 func (r *round) found() {
 	if r.State.Bootstrapped {
 		return
 	}
 	if len(r.State.Founders) == 0 {
 		r.chooseFounders()
-		return
+	} else if m := r.first(func(m *cluster.Machine) bool { return m.Serving && !r.down(m) }); m != nil && !r.running(cluster.Bootstrap) && r.foundersStarted() {
+		r.try(cluster.Step{Kind: cluster.Bootstrap, Machine: m.Name})
 	}
-	var first *cluster.Machine
-	for _, f := range r.State.Founders {
-		m := r.machine(f.Name)
-		if m == nil || !m.Started {
-			return
-		}
-		if !r.down(m) && (first == nil || m.Serving && !first.Serving) {
-			first = m
-		}
-	}
-	switch {
-	case first == nil:
-	case first.Serving:
-		r.try(cluster.Step{Kind: cluster.Bootstrap, Machine: first.Name})
-	default:
-		r.try(cluster.Step{Kind: cluster.StartAPI, Machine: first.Name})
-	}
+}
+
+func (r *round) foundersStarted() bool {
+	return !slices.ContainsFunc(r.State.Founders, func(f cluster.Founder) bool { return !r.machine(f.Name).Started })
 }
 
 func (r *round) chooseFounders() {

@@ -69,7 +69,9 @@ func (r *round) tend(m *cluster.Machine) {
 		r.startControl(m)
 	case !m.Started:
 		r.join(m)
-	case m.IsControl() && !m.Serving && r.State.Bootstrapped:
+	case m.IsControl() && !m.Serving && !r.State.Bootstrapped && !r.foundersStarted():
+		r.waitFor(m.Name, "founders", "waiting for the other control machines to start etcd")
+	case m.IsControl() && !m.Serving:
 		r.try(cluster.Step{Kind: cluster.StartAPI, Machine: m.Name})
 	default:
 		r.tendNode(m)

@@ -62,6 +62,9 @@ func Next(in Input) Output {
 
 // build takes the cluster toward its manifest.
 func (r *round) build() {
+	if !r.readdress() {
+		return
+	}
 	for _, short := range r.fillPools() {
 		r.shortOf(short)
 	}
@@ -88,8 +91,9 @@ type round struct {
 	listings  map[string]listing
 	mesh      meshPlan
 	lastWaits map[waitKey]time.Time
-	checked   *bool  // caches hostsChecked
-	installed string // caches installChecksum
+	checked   *bool                   // caches hostsChecked
+	installed string                  // caches installChecksum
+	offered   map[string]*offeredHost // caches hosts
 
 	steps   []cluster.Step
 	claimed map[string]cluster.Realm // by the subjects of the steps just planned

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"skein/internal/cluster"
 	"skein/internal/manifest"
@@ -30,16 +31,13 @@ func (r *round) fillPools() []shortfall {
 	slices.SortStableFunc(pools, func(a, b manifest.Pool) int { return cmp.Compare(len(a.Providers), len(b.Providers)) })
 
 	var short []shortfall
-	var addresses *allocator
+	addresses := sync.OnceValue(func() *allocator { return newAllocator(r.spec.Network, r.State.Machines) })
 	for _, pool := range pools {
 		missing := pool.Min() - len(have[pool.Name])
 		if missing <= 0 {
 			continue
 		}
-		if addresses == nil {
-			addresses = newAllocator(r.spec.Network, r.State.Machines)
-		}
-		if s := r.grow(pool, missing, have[pool.Name], addresses); s != nil {
+		if s := r.grow(pool, missing, have[pool.Name], addresses()); s != nil {
 			short = append(short, *s)
 		}
 	}
@@ -94,10 +92,28 @@ func (r *round) nextName(pool string) string {
 	}
 	for {
 		r.State.Serials[pool]++
-		if name := pool + "-" + strconv.Itoa(r.State.Serials[pool]); r.machine(name) == nil {
+		if name := pool + "-" + strconv.Itoa(r.State.Serials[pool]); r.machine(name) == nil && r.hosts()[name] == nil {
 			return name
 		}
 	}
+}
+
+// offeredHost is one of the user's own hosts in a provider's catalog.
+type offeredHost struct{ provider, pool string }
+
+// hosts returns the hosts of the catalogs that are known, by name.
+func (r *round) hosts() map[string]*offeredHost {
+	if r.offered == nil {
+		r.offered = make(map[string]*offeredHost)
+		for provider, catalog := range r.Inventory.Catalogs {
+			for _, o := range catalog.Value.Offerings {
+				if o.Host {
+					r.offered[o.Name] = &offeredHost{provider, o.Pool}
+				}
+			}
+		}
+	}
+	return r.offered
 }
 
 // planned reports whether this state ever gave a machine that name.

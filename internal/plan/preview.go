@@ -21,6 +21,7 @@ func Preview(in Input, stored *cluster.Request) cluster.Preview {
 	p.refuse()
 	p.showCluster()
 	if len(p.Refusals) == 0 {
+		p.readdress()
 		p.showMachines()
 	}
 	p.warnOfUnknowns()

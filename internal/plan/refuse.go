@@ -47,6 +47,9 @@ func (p *preview) refuseClusterChanges(was *manifest.Spec) {
 	}
 	p.fixed("install.source", from.Source, to.Source)
 	p.fixed("imageRepository", from.ImageRepository, to.ImageRepository)
+	if !p.networked() {
+		return
+	}
 	p.fixed("network.mesh", was.Network.Mesh, p.spec.Network.Mesh)
 	p.fixed("network.pods", was.Network.Pods, p.spec.Network.Pods)
 	p.fixed("network.services", was.Network.Services, p.spec.Network.Services)

@@ -58,6 +58,28 @@ func TestChangesThatNeedNoStep(t *testing.T) {
 	}
 }
 
+func TestRangesChangeUntilTheyAreUsed(t *testing.T) {
+	d := newDriver(t)
+	d.failing[on("r1", cluster.CheckHost)] = cluster.NeedsUser(errBroken, "choose another range")
+	d.apply(mixed)
+	d.runTo(cluster.Blocked)
+	clear(d.failing)
+	d.apply(mixed + "\nnetwork: {mesh: 10.79.0.0/16, pods: 10.128.0.0/12}")
+	d.runTo(cluster.Settled)
+	for _, m := range d.State.Machines {
+		if network := d.Request.Manifest.Spec.Network; !network.Mesh.Contains(m.MeshAddress) || !network.Pods.Overlaps(m.PodRange) {
+			t.Errorf("%s has %s and %s", m.Name, m.MeshAddress, m.PodRange)
+		}
+	}
+}
+
+func TestAHostKeepsItsNameFromAPool(t *testing.T) {
+	d := built(t, edit(mixed, "{name: r1", "{name: web-1"))
+	if m := d.State.Machine("web-1"); m == nil || !m.Offering.Host || d.State.Machine("web-3") == nil {
+		t.Errorf("the machines are %+v", d.State.Machines)
+	}
+}
+
 func TestProtect(t *testing.T) {
 	const empty = "\n  - {name: later, role: worker, providers: [lab], count: 0}"
 	d := built(t, small+empty+"\nprotect: true")

@@ -50,6 +50,16 @@ func (r *round) busy(subject string) bool {
 	return running || r.claimed[subject] != ""
 }
 
+// running reports whether a step of that kind is under way, on any subject.
+func (r *round) running(kind cluster.StepKind) bool {
+	for _, running := range r.Activity.Running {
+		if running.Step.Kind == kind {
+			return true
+		}
+	}
+	return false
+}
+
 func (r *round) full() bool { return len(r.Activity.Running)+len(r.steps) >= maxRunning }
 
 func backoff(s cluster.Setback) time.Duration {

@@ -25,8 +25,8 @@ type Provider interface {
 	List(ctx context.Context) ([]cluster.Resource, error)
 	// Ensure makes the resource, finishes it, or finds it made.
 	Ensure(ctx context.Context, spec Spec) (Progress, error)
-	// Restart starts a stopped machine or reboots a running one, keeping its disk
-	// and address.
+	// Restart starts a stopped machine, keeping its disk and address. It reboots a
+	// running one only if r says that it runs: the caller's news may be old.
 	Restart(ctx context.Context, r cluster.Resource) error
 	// Delete removes the resource with r's ID or, if that is empty, all that has
 	// r's kind and name. What is already gone counts as deleted.

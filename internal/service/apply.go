@@ -81,6 +81,8 @@ func (s *Service) save(ctx context.Context, p ClusterPlan) (int64, error) {
 			return record.Revision, nil
 		case record.Revision != p.Revision:
 			return 0, stale(p.Key, "someone else has changed the cluster meanwhile")
+		case request.Destroy && record.Request.Manifest.Spec.Protect:
+			return 0, fmt.Errorf("%s is protected", p.Key)
 		}
 		if revision, err := s.store.PutRequest(ctx, p.Key, request, p.Revision); !errors.Is(err, state.ErrStale) {
 			return revision, err

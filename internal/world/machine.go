@@ -177,7 +177,7 @@ func (m *machine) StartAPI(ctx context.Context) error {
 		return err
 	}
 	var last error
-	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, apiStartTime, false, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, apiStartTime, false, func(ctx context.Context) (bool, error) {
 		g, err := m.world.tunnel(ctx, m.scope, m.Machine)
 		if err == nil {
 			g.hangUp()
@@ -190,7 +190,10 @@ func (m *machine) StartAPI(ctx context.Context) error {
 		return cluster.NeedsUser(fmt.Errorf("it has not come up in %s: %w", apiStartTime, last),
 			"see why with `skein ssh %s %s -- 'tail /var/log/pods/kube-system_*/*/*.log; journalctl -u kubelet -n 20'`", cluster.KeyOf(m.scope.Request.Manifest), m.Name)
 	}
-	return err
+	if err != nil || m.scope.State.Bootstrapped {
+		return err
+	}
+	return m.run(ctx, kubeadm.WakeScript())
 }
 
 func (m *machine) Bootstrap(ctx context.Context) error { return m.run(ctx, kubeadm.BootstrapScript()) }

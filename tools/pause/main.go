@@ -34,7 +34,7 @@ func main() {
 func reap() {
 	for {
 		pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
-		if pid <= 0 && err != syscall.EINTR { //nolint:errorlint // a raw errno
+		if pid <= 0 && err != syscall.EINTR {
 			return
 		}
 	}

@@ -108,7 +108,7 @@ func (l *local) ensure(ctx context.Context, spec provider.Spec) (cluster.Resourc
 func (l *local) Restart(ctx context.Context, r cluster.Resource) error {
 	m := Machine{l.network, cmp.Or(r.ID, r.Name)}
 	err := errors.Join(checkRoot(), checkName(m.name))
-	if err == nil {
+	if err == nil && r.Power == cluster.Running {
 		err = m.Stop(ctx)
 	}
 	if err == nil {

@@ -258,6 +258,12 @@ func (c *tenant) checkRestart(t *testing.T) {
 		c.checkOwned(t)
 	}
 	c.run(t, m, "touch /run/this-boot")
+	stale := m
+	stale.Power = cluster.Stopped
+	must(t, c.Open(t, c.id).Restart(t.Context(), stale))
+	if c.run(t, m, "find /run -maxdepth 1 -name this-boot") == "" {
+		t.Fatal("a running machine was rebooted by a caller who took it for stopped")
+	}
 	restart()
 	if c.PowerOff != nil {
 		c.PowerOff(t, c.id, m)
