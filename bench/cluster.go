@@ -3,13 +3,17 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -33,15 +37,19 @@ func withHome(use func(drive.Skein) error) error {
 	return errors.Join(use(s), rig.Sweep(s.Home), os.RemoveAll(s.Home))
 }
 
-// apply asks for three control nodes and some workers.
 func apply(ctx context.Context, s drive.Skein, workers int) drive.Outcome {
+	return drive.Finish(applyCommand(ctx, s, workers))
+}
+
+// applyCommand asks for three control nodes and some workers.
+func applyCommand(ctx context.Context, s drive.Skein, workers int) *exec.Cmd {
 	cmd := s.Command(ctx, "apply", "-f", "-", "--yes")
 	cmd.Stdin = strings.NewReader(head + fmt.Sprintf(`  providers: [{name: lab, type: local}]
   pools:
     - {name: control, role: control, providers: [lab], count: 3}
     - {name: web, role: worker, providers: [lab], count: %d}
 `, workers))
-	return drive.Finish(cmd)
+	return cmd
 }
 
 // firstPod runs a pod, of the pause image that every machine has, until it is Ready.
@@ -60,6 +68,45 @@ func firstPod(ctx context.Context, api kubernetes.Interface) error {
 	return drive.Until(ctx, func() error { return drive.PodReady(ctx, api, pod.Name) })
 }
 
+// create ends when apply has, and the first pod is Ready. As in the baseline, the
+// pod is sent once all five Nodes are Ready; apply goes on to wait for DNS.
+func create(ctx context.Context, s drive.Skein) error {
+	// Each step with its time is the profile of the critical path.
+	profile, err := os.Create(filepath.Join(filepath.Dir(s.Binary), "bench-create.log"))
+	if err != nil {
+		return err
+	}
+	defer profile.Close()
+	cmd := applyCommand(ctx, s, 2)
+	progress, err := cmd.StderrPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	var pod errgroup.Group
+	ready := 0
+	for lines := bufio.NewScanner(io.TeeReader(progress, profile)); lines.Scan(); {
+		if !strings.HasSuffix(lines.Text(), ": ready") {
+			continue
+		}
+		if ready++; ready == len(names) {
+			pod.Go(func() error {
+				api, err := s.Client(ctx, "bench")
+				if err != nil {
+					return err
+				}
+				return firstPod(ctx, api)
+			})
+		}
+	}
+	if err := errors.Join(cmd.Wait(), pod.Wait()); err != nil || ready != len(names) {
+		return errors.Join(fmt.Errorf("%d machines became ready; see %s", ready, profile.Name()), err)
+	}
+	return nil
+}
+
 func benchCreate(ctx context.Context, runs int) ([]target, error) {
 	var byHand, created, repeated times
 	for range runs {
@@ -67,22 +114,7 @@ func benchCreate(ctx context.Context, runs int) ([]target, error) {
 			return nil, err
 		}
 		err := withHome(func(s drive.Skein) error {
-			err := created.add("skein, to the first pod", func() error {
-				out := apply(ctx, s, 2)
-				if out.Code != 0 {
-					return out.Err()
-				}
-				// Each step with its time is the profile of the critical path.
-				if err := os.WriteFile(filepath.Join(filepath.Dir(s.Binary), "bench-create.log"), []byte(out.Stderr), 0o644); err != nil {
-					return err
-				}
-				api, err := s.Client(ctx, "bench")
-				if err != nil {
-					return err
-				}
-				return firstPod(ctx, api)
-			})
-			if err != nil {
+			if err := created.add("skein, to the first pod", func() error { return create(ctx, s) }); err != nil {
 				return err
 			}
 			return repeated.add("skein, with nothing to do", func() error { return apply(ctx, s, 2).Err() })

@@ -108,6 +108,8 @@ type Facts struct {
 	Arch   string `json:"arch"`
 	CPU    int    `json:"cpu"`
 	Memory int64  `json:"memory"`
+	// Threads is the GOMAXPROCS that the host gives its services, or zero.
+	Threads int `json:"threads,omitempty"`
 	// Container means that the kernel is another computer's, and is left alone.
 	Container bool `json:"container,omitempty"`
 	CgroupV2  bool `json:"cgroupV2,omitempty"`

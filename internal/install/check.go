@@ -77,6 +77,7 @@ func (r report) facts() cluster.Facts {
 		OSVersion: r.value("os", "VERSION_ID="),
 		Arch:      map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[r.value("arch", "")],
 		CPU:       int(number(r.value("cpu", ""))),
+		Threads:   int(number(r.value("threads", ""))),
 		Memory:    number(r.value("memory", "MemTotal:")) << 10,
 		Container: r.has("container"),
 		CgroupV2:  r.has("cgroup2"),

@@ -65,12 +65,6 @@ func StartAPIScript() host.Script {
 	return host.Script{Name: "start the control plane", Text: "kubeadm init phase control-plane all --config " + configPath + " >&2"}
 }
 
-// WakeScript is for a kubelet that was started before there was any API server,
-// and by now tries only every several seconds. Its pods keep running.
-func WakeScript() host.Script {
-	return host.Script{Name: "wake the kubelet", Text: "systemctl restart --no-block kubelet"}
-}
-
 // BootstrapScript stores the cluster's configuration, lets nodes join, and adds
 // kube-proxy and CoreDNS. The phases run side by side because kubeadm limits
 // each of its processes to a few requests a second.
@@ -139,7 +133,7 @@ func (c Config) controlFiles() ([]host.File, error) {
 		return nil, err
 	}
 	const current = kubeletPKI + "/kubelet-client-current.pem"
-	return slices.Concat(files,
+	return slices.Concat(files, c.threadPatches(),
 		pair(pkiDir+"/ca", s.CA), pair(pkiDir+"/front-proxy-ca", s.FrontProxyCA), pair(pkiDir+"/etcd/ca", s.EtcdCA),
 		[]host.File{
 			{Path: pkiDir + "/sa.key", Mode: 0o600, Data: s.ServiceAccountKey},
@@ -150,6 +144,18 @@ func (c Config) controlFiles() ([]host.File, error) {
 			{Path: patchDir + "/corednsdeployment+strategic.yaml", Mode: 0o644, Data: []byte(coreDNSPatch)},
 			{Path: configPath, Mode: 0o600, Data: documents(c.initConfiguration(), c.clusterConfiguration(), kubeletConfiguration(), c.proxyConfiguration())},
 		}), nil
+}
+
+// threadPatches hold the control plane to the host's limit for its own services.
+func (c Config) threadPatches() (files []host.File) {
+	if c.Machine.Facts.Threads == 0 {
+		return nil
+	}
+	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
+		patch := fmt.Appendf(nil, `spec: {containers: [{name: %s, env: [{name: GOMAXPROCS, value: "%d"}]}]}`+"\n", name, c.Machine.Facts.Threads)
+		files = append(files, host.File{Path: patchDir + "/" + name + "+strategic.yaml", Mode: 0o644, Data: patch})
+	}
+	return files
 }
 
 func pair(base string, p cluster.KeyPair) []host.File {

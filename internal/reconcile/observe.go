@@ -13,7 +13,7 @@ import (
 
 // How often sources are read while nothing outdates them.
 const (
-	eagerInterval   = 100 * time.Millisecond // something is expected any moment
+	eagerInterval   = 200 * time.Millisecond // something is expected any moment
 	retryInterval   = time.Second
 	listingInterval = 2 * time.Second
 	hostInterval    = 10 * time.Second

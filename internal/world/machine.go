@@ -190,10 +190,7 @@ func (m *machine) StartAPI(ctx context.Context) error {
 		return cluster.NeedsUser(fmt.Errorf("it has not come up in %s: %w", apiStartTime, last),
 			"see why with `skein ssh %s %s -- 'tail /var/log/pods/kube-system_*/*/*.log; journalctl -u kubelet -n 20'`", cluster.KeyOf(m.scope.Request.Manifest), m.Name)
 	}
-	if err != nil || m.scope.State.Bootstrapped {
-		return err
-	}
-	return m.run(ctx, kubeadm.WakeScript())
+	return err
 }
 
 func (m *machine) Bootstrap(ctx context.Context) error { return m.run(ctx, kubeadm.BootstrapScript()) }

@@ -23,6 +23,7 @@ dump upstream /run/systemd/resolve/resolv.conf
 for link in /sys/class/net/*; do dump "mtu ${link##*/}" "$link/mtu"; done
 echo "arch $(uname -m)"
 echo "cpu $(nproc)"
+if [[ $'\n'$(systemctl show-environment 2>/dev/null) =~ $'\n'GOMAXPROCS=([0-9]+) ]]; then echo "threads ${BASH_REMATCH[1]}"; fi
 stat -f -c 'free %a %S %n' /var/lib /opt 2>/dev/null || true
 [[ ! -d /run/systemd/system ]] || echo "systemd yes"
 [[ ! -e /run/systemd/container ]] || echo "container yes"

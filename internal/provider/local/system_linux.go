@@ -1,5 +1,10 @@
 package local
 
+import (
+	"fmt"
+	"runtime"
+)
+
 // systemFiles returns what makes Debian fit to run in a container. None of it is
 // installed over SSH, so none of it can reach a real host.
 func systemFiles() []file {
@@ -14,6 +19,9 @@ func systemFiles() []file {
 		{path: units + "ssh.service.d/00-local-machine.conf", text: "[Service]\nExecStartPre=\n"},
 		{path: "etc/ssh/sshd_config.d/50-local-machine.conf", text: sshdConfig},
 		{path: "etc/systemd/journald.conf.d/00-local-machine.conf", text: journaldConfig},
+		// A cluster is dozens of Go programs. If each takes all the computer's
+		// processors for its own, they spend much of their time waking threads.
+		{path: "etc/systemd/system.conf.d/00-local-machine.conf", text: fmt.Sprintf("[Manager]\nDefaultEnvironment=GOMAXPROCS=%d\n", max(1, runtime.NumCPU()/2))},
 	}
 	for _, unit := range masked {
 		files = append(files, file{path: units + unit, link: "/dev/null"})
