@@ -79,9 +79,16 @@ func (r *round) down(m *cluster.Machine) bool {
 	return m.Resource.Power == cluster.Stopped || r.unreachable(m) != nil
 }
 
-// stateIsCurrent holds everything back until the machines have had the chance
-// to say that a newer copy of the state exists.
+// stateIsCurrent holds everything back until the records say how the request now
+// reaches the user's own hosts, and the machines have had the chance to say that a
+// newer copy of the state exists.
 func (r *round) stateIsCurrent() bool {
+	for _, p := range r.State.Providers {
+		if p.Hosts && !r.Inventory.Listings[p.Spec.Name].Taken() {
+			r.awaitListing(p.Spec.Name)
+			return false
+		}
+	}
 	heard, unasked := false, false
 	for m := range r.machines() {
 		reading := r.Inventory.Hosts[m.Name]

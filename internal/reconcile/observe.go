@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"skein/internal/cluster"
+	"skein/internal/plan"
 )
 
 // How often sources are read while nothing outdates them.
@@ -44,8 +45,9 @@ func newSource[T any](id string, interval time.Duration, read func(context.Conte
 	}}
 }
 
-// sources lists what there is to read of a cluster as it stands.
-func sources(w World, s *Scope) []source {
+// sources lists what there is to read of a cluster as it stands. A host of the
+// user's waits for its provider's listing, which says how to reach it now.
+func sources(w World, s *Scope, known cluster.Inventory) []source {
 	var all []source
 	if !s.Request.Destroy {
 		for _, spec := range s.Request.Manifest.Spec.Providers {
@@ -59,7 +61,7 @@ func sources(w World, s *Scope) []source {
 	for _, m := range s.State.Machines {
 		serving = serving || m.Serving
 		expecting = expecting || m.Started && m.Phase != cluster.Ready
-		if m.Facts != nil && m.Resource.Power != cluster.Stopped {
+		if m.Facts != nil && m.Resource.Power != cluster.Stopped && (!m.Offering.Host || known.Listings[m.Provider].Taken()) {
 			all = append(all, newSource("host/"+m.Name, hostInterval,
 				func(ctx context.Context) (cluster.Host, error) { return w.Host(s, m).Read(ctx) },
 				func(inv *cluster.Inventory, r cluster.Reading[cluster.Host]) { inv.Hosts[m.Name] = r }))
@@ -110,22 +112,32 @@ func newInventory() cluster.Inventory {
 
 // Observe reads every source of a cluster once. It changes nothing and needs no lease.
 func Observe(ctx context.Context, w World, s *Scope) cluster.Inventory {
-	return readOnce(ctx, sources(w, s))
+	return readOnce(ctx, w, s, func(source) bool { return false })
 }
 
 // Glance is Observe without the catalogs and the hosts. It is enough to judge the
 // machines' health, and doesn't wait for those that are down.
 func Glance(ctx context.Context, w World, s *Scope) cluster.Inventory {
-	return readOnce(ctx, slices.DeleteFunc(sources(w, s), func(src source) bool {
+	return readOnce(ctx, w, s, func(src source) bool {
 		return strings.HasPrefix(src.id, "host/") || strings.HasPrefix(src.id, "provider/catalog/")
-	}))
+	})
 }
 
-func readOnce(ctx context.Context, all []source) cluster.Inventory {
-	inventory := newInventory()
+func readOnce(ctx context.Context, w World, s *Scope, skip func(source) bool) cluster.Inventory {
+	inventory, scope := newInventory(), *s
+	refresh := func() { scope.State = plan.Refresh(plan.Input{Request: s.Request, State: s.State, Inventory: inventory}) }
+	refresh()
+	for _, p := range scope.State.Providers {
+		if p.Hosts {
+			enter, _ := listingSource(w, &scope, p).read(ctx, time.Now())
+			enter(&inventory)
+		}
+	}
+	refresh()
+
 	var mu sync.Mutex
 	var readers sync.WaitGroup
-	for _, src := range all {
+	for _, src := range slices.DeleteFunc(sources(w, &scope, inventory), skip) {
 		readers.Go(func() {
 			enter, _ := src.read(ctx, time.Now()) // the reading holds the error
 			mu.Lock()
@@ -196,7 +208,7 @@ func (o *observer) forgetProviders() {
 func (l *Loop) observe(ctx context.Context) time.Time {
 	o, now := l.observer, l.Now()
 	next := now.Add(hostInterval)
-	all := sources(l.World, l.scope())
+	all := sources(l.World, l.scope(), o.inventory)
 	for _, src := range all {
 		p := o.polls[src.id]
 		if p == nil {

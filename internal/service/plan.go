@@ -100,7 +100,7 @@ func (s *Service) release(record state.Record, desired Desired) (cluster.Release
 
 func (s *Service) preview(ctx context.Context, record state.Record, request cluster.Request) (ClusterPlan, error) {
 	in := plan.Input{Request: request, State: record.State}
-	scope := &reconcile.Scope{Request: request}
+	scope := &reconcile.Scope{Request: request, State: record.State}
 	var stored *cluster.Request
 	if record.Revision != 0 {
 		var err error
@@ -109,7 +109,6 @@ func (s *Service) preview(ctx context.Context, record state.Record, request clus
 		}
 		stored = &record.Request
 	}
-	scope.State = plan.Refresh(in)
 	in.Inventory, in.Now = reconcile.Observe(ctx, s.world, scope), time.Now()
 	if ctx.Err() != nil {
 		return ClusterPlan{}, context.Cause(ctx)

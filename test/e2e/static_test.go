@@ -73,6 +73,14 @@ func TestStaticWorkers(t *testing.T) {
 			l.serveOn(t, "front", "back")
 			l.reaches(t, "front", "back")
 		}},
+		scenario{"a host's new port is used at once", func(t *testing.T) {
+			back.Run(t, "sed -i /2222/d /etc/ssh/sshd_config.d/*")
+			back.MoveSSH(t, 2223)
+			l.edit(t, "2222", "2223")
+			if out := l.ok(t, apply...); strings.Contains(out, "not answering") {
+				t.Errorf("the plan used the old port:\n%s", out)
+			}
+		}},
 		scenario{"another cluster is refused the host, and leaves it alone", func(t *testing.T) {
 			other := newLab(t)
 			other.write(t, rack(entry(front, "")), controls(1), metal(1))

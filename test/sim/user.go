@@ -151,7 +151,7 @@ func (s *sim) preview(request cluster.Request) cluster.Preview {
 	record, err := s.store.Get(ctx, key)
 	must(err)
 	in := plan.Input{Now: s.Now(), Request: request, State: record.State}
-	scope := &reconcile.Scope{Request: request, State: plan.Refresh(in)}
+	scope := &reconcile.Scope{Request: request, State: record.State}
 	scope.Secrets, err = s.store.Secrets(ctx, key)
 	must(err)
 	s.advance()
