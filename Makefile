@@ -39,6 +39,9 @@ test-machines: bundle
 test-full: test-unit bundle ## Run all of test, and the long scenarios
 	$(MACHINE_TEST) -tags=machines,full -timeout=120m $(MACHINE_PACKAGES)
 
+soak: ## Run the fault simulation on 100,000 seeds; takes SEEDS=
+	go test ./test/sim -run TestSeeds -v -timeout=0 -seeds $(or $(SEEDS),100000)
+
 bench: bundle ## Measure the speed targets
 	SKEIN_BINARY=$(CURDIR)/bin/skein go run -tags=machines -exec '$(ROOT) env' ./bench $(ARGS)
 

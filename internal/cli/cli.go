@@ -129,7 +129,7 @@ downloads and bundles in $SKEIN_CACHE.`,
 		}
 	}
 	section("Write a manifest", a.initCommand(), a.validateCommand(), a.schemaCommand())
-	section("Change clusters", a.planCommand(), a.applyCommand(), a.imageCommand(), a.destroyCommand())
+	section("Change clusters", a.planCommand(), a.applyCommand(), a.nodeCommand(), a.imageCommand(), a.destroyCommand())
 	section("Look at clusters", a.listCommand(), a.statusCommand(), a.eventsCommand())
 	section("Use a cluster", a.kubeconfigCommand(), a.kubectlCommand(), a.sshCommand())
 	root.AddCommand(a.bundleCommand(), a.versionCommand())

@@ -11,7 +11,7 @@ import (
 
 func (a *app) destroyCommand() *cobra.Command {
 	var how changeFlags
-	var full bool
+	var full, force bool
 	cmd := &cobra.Command{
 		Use:   "destroy CLUSTER",
 		Short: "Remove a cluster and all that it owns",
@@ -22,6 +22,7 @@ reuse, and forget it. A cluster with "protect: true" is refused.`,
 	}
 	how.add(cmd)
 	addFullFlag(cmd, &full)
+	cmd.Flags().BoolVar(&force, "force", false, "give up on static hosts that can't be reset")
 	return a.onCluster(cmd, func(ctx context.Context, api service.API, key cluster.Key, _ []string) error {
 		planning, cancel := how.timeout.limit(ctx)
 		defer cancel()
@@ -29,6 +30,7 @@ reuse, and forget it. A cluster with "protect: true" is refused.`,
 		if err != nil {
 			return whilePlanning(planning, err)
 		}
+		removal.Request.Abandon = force
 		plan := service.Plan{Clusters: []service.ClusterPlan{removal}}
 		if err := a.review(ctx, plan, full, how.yes); err != nil {
 			return err

@@ -61,7 +61,11 @@ func (t *timeout) Set(s string) error {
 }
 
 func (t *timeout) addFlag(cmd *cobra.Command) {
-	cmd.Flags().Var(t, "timeout", "give up after this long, such as 15m (default: no limit)")
+	usage := "give up after this long, such as 15m (default: no limit)"
+	if *t != 0 {
+		usage = "give up after this long, or 0 for no limit"
+	}
+	cmd.Flags().Var(t, "timeout", usage)
 }
 
 func (t *timeout) limit(ctx context.Context) (context.Context, context.CancelFunc) {

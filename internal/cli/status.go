@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -53,6 +54,10 @@ func printStatus(s *stream, status service.Status, now time.Time) {
 		}
 		s.printf("\n")
 		s.table([]string{"MACHINE", "POOL", "ROLE", "PROVIDER", "PHASE", "HEALTH", "ADDRESS", "MESH"}, rows)
+	}
+
+	if len(status.KeptOut) > 0 {
+		s.printf("\nKept out until \"skein node allow\": %s\n", clean(strings.Join(status.KeptOut, ", ")))
 	}
 
 	section := ""

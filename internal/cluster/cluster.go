@@ -36,10 +36,13 @@ type Request struct {
 	ID       string           `json:"id"`
 	Manifest manifest.Cluster `json:"manifest"`
 	// Dir is the absolute folder that the manifest's paths are relative to.
-	Dir     string  `json:"dir"`
-	Release Release `json:"release"`
-	Images  []Image `json:"images,omitempty"`
-	Destroy bool    `json:"destroy,omitempty"`
+	Dir      string           `json:"dir"`
+	Release  Release          `json:"release"`
+	Images   []Image          `json:"images,omitempty"`
+	Removals []RemovalRequest `json:"removals,omitempty"`
+	Destroy  bool             `json:"destroy,omitempty"`
+	// Abandon lets a destroy give up on hosts that it can't reset.
+	Abandon bool `json:"abandon,omitempty"`
 }
 
 // Release is the manifest's version and source, resolved and pinned.

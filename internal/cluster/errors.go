@@ -13,6 +13,8 @@ var (
 	ErrDenied      = errors.New("denied")
 	ErrNotFound    = errors.New("not found")
 	ErrUnreachable = errors.New("unreachable")
+	// ErrNotYet means that the same call should succeed a little later.
+	ErrNotYet = errors.New("not yet")
 	// ErrLeaseLost means that another process now runs the cluster's loop.
 	ErrLeaseLost = errors.New("the cluster's lease was lost")
 )

@@ -14,6 +14,7 @@ type Inventory struct {
 	Listings   map[string]Reading[[]Resource]
 	Hosts      map[string]Reading[Host]
 	Kubernetes Reading[Kubernetes]
+	Etcd       Reading[Members]
 }
 
 // Reading is one look at one source. The zero value has not been taken yet.
@@ -49,6 +50,9 @@ type Node struct {
 	Ready bool
 	// Problem is the Ready condition's message while that is not true.
 	Problem string
+	// Cordoned means that skein has cordoned it.
+	Cordoned  bool
+	Addresses []string
 }
 
 // NodeSpec is the part of a Node that skein sets.

@@ -17,6 +17,8 @@ const (
 	Connecting Phase = "connecting" // it enters the mesh, and its links are checked
 	Joining    Phase = "joining"    // it becomes a node
 	Ready      Phase = "ready"      // it has been a Ready node
+	Draining   Phase = "draining"   // its work is being moved off, which can be cancelled
+	Leaving    Phase = "leaving"    // it leaves etcd and Kubernetes, for good
 	Deleting   Phase = "deleting"   // it is being deleted, or reset if borrowed
 )
 
@@ -59,12 +61,17 @@ type Machine struct {
 	Images []string `json:"images,omitempty"`
 	// Started means that its kubelet, and its etcd member if any, were started.
 	Started bool `json:"started,omitempty"`
+	// Introduced is the checksum of the member list that its etcd was started with.
+	Introduced string `json:"introduced,omitempty"`
 	// Serving means that its control plane was started, and has been ready.
 	Serving bool `json:"serving,omitempty"`
 }
 
 // IsControl reports whether the machine is to run the control plane.
 func (m *Machine) IsControl() bool { return m.Role == manifest.RoleControl }
+
+// Revocable reports whether nothing has been done to remove it that can't be undone.
+func (m *Machine) Revocable() bool { return m.Phase != Leaving && m.Phase != Deleting }
 
 // Peer returns the machine's entry in the mesh.
 func (m *Machine) Peer() Peer {

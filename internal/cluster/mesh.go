@@ -38,6 +38,8 @@ type Peer struct {
 type Backend struct {
 	Slot        int        `json:"slot"`
 	MeshAddress netip.Addr `json:"meshAddress"`
+	// Draining means that it gets no new connections.
+	Draining bool `json:"draining,omitempty"`
 }
 
 // Founder is one of the etcd members that start a cluster together.

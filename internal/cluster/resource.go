@@ -117,6 +117,8 @@ type Facts struct {
 	Resolved bool `json:"resolved,omitempty"`
 	// MTU is that of the interface with the default route.
 	MTU int `json:"mtu"`
+	// Used means that an earlier machine of this cluster was never cleared off it.
+	Used bool `json:"used,omitempty"`
 	// Addresses are the IP addresses on the host's own interfaces, loopback aside.
 	Addresses []string `json:"addresses,omitempty"`
 }

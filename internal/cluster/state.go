@@ -11,6 +11,8 @@ type State struct {
 	Providers []Provider `json:"providers,omitempty"`
 	// Machines are in the order in which they were planned.
 	Machines []Machine `json:"machines,omitempty"`
+	// Removals are those under way, and the finished ones that a request still names.
+	Removals []Removal `json:"removals,omitempty"`
 	// Serials hold the last number given out in each pool. Names are never reused.
 	Serials map[string]int `json:"serials,omitempty"`
 
@@ -33,6 +35,16 @@ func (s *State) Machine(name string) *Machine {
 	for i := range s.Machines {
 		if s.Machines[i].Name == name {
 			return &s.Machines[i]
+		}
+	}
+	return nil
+}
+
+// Removal returns the removal of the machine with that name, or nil.
+func (s *State) Removal(name string) *Removal {
+	for i := range s.Removals {
+		if s.Removals[i].Machine == name {
+			return &s.Removals[i]
 		}
 	}
 	return nil

@@ -25,7 +25,16 @@ const (
 	StartAPI       StepKind = "start the control plane"
 	Bootstrap      StepKind = "bootstrap the cluster"
 	Join           StepKind = "join the cluster"
+	AddMember      StepKind = "add its etcd member"
+	JoinControl    StepKind = "join as a control node"
+	PromoteMember  StepKind = "promote its etcd member"
 	UpdateNode     StepKind = "update the Node"
+	Drain          StepKind = "drain the Node"
+	StopAPI        StepKind = "stop the control plane"
+	MoveLeader     StepKind = "hand over etcd's leadership"
+	RemoveMember   StepKind = "remove its etcd member"
+	StopKubelet    StepKind = "stop the kubelet"
+	DeleteNode     StepKind = "delete the Node"
 	ResetHost      StepKind = "reset the host"
 )
 
@@ -37,6 +46,7 @@ const (
 	AtProvider   Realm = "provider"
 	OnHost       Realm = "host"
 	InKubernetes Realm = "kubernetes"
+	InEtcd       Realm = "etcd"
 )
 
 // Realm says which readings a step of this kind outdates.
@@ -44,8 +54,10 @@ func (k StepKind) Realm() Realm {
 	switch k {
 	case CreateShared, DeleteResource, CreateMachine, StartMachine, DeleteMachine:
 		return AtProvider
-	case Found, StartAPI, Bootstrap, Join, UpdateNode:
+	case Found, StartAPI, Bootstrap, Join, JoinControl, UpdateNode, Drain, DeleteNode:
 		return InKubernetes
+	case AddMember, PromoteMember, MoveLeader, RemoveMember:
+		return InEtcd
 	}
 	return OnHost
 }
@@ -53,7 +65,7 @@ func (k StepKind) Realm() Realm {
 // Step is one thing to do, with every choice already made.
 type Step struct {
 	Kind StepKind
-	// Machine is the machine that it is about, if any.
+	// Machine is the machine that it is about, if any. In a forced removal it may have no record.
 	Machine string
 	// Provider and Resource are for steps on resources that aren't a recorded machine.
 	Provider string
@@ -65,6 +77,12 @@ type Step struct {
 	Peers      []Peer
 	Node       NodeSpec
 	Image      Image
+	// Member is the one that it changes, and Heir the next leader.
+	Member, Heir Member
+	// Members are those that a new member is to expect, itself included.
+	Members Members
+	// Off means that the machine is known not to run.
+	Off bool
 }
 
 // Subject is what a step acts on. A subject has one step running at a time.
@@ -102,6 +120,8 @@ func (s Step) String() string {
 		return fmt.Sprintf("%s the stray machine %s (%s) at %s", s.Kind, s.Resource.Name, s.Resource.ID, s.Provider)
 	case s.Provider != "":
 		return fmt.Sprintf("%s the %s at %s", s.Kind, s.Resource.Name, s.Provider)
+	case s.Kind == RemoveMember && s.Machine == "":
+		return fmt.Sprintf("remove %s from etcd as stale", s.Member)
 	case s.Kind == LoadImage:
 		return "load " + s.Image.Name
 	}
@@ -117,6 +137,8 @@ type Result struct {
 	Pending    bool
 	Note       string
 	Checkpoint string
+	// Absent means that what it was to remove was not there.
+	Absent bool
 
 	Resource  Resource
 	Pins      Pins
@@ -146,6 +168,14 @@ type Activity struct {
 type Touch struct {
 	Subject string
 	Realm   Realm
+}
+
+// Touch returns what a step changes. Any change to etcd is one to its whole list.
+func (s Step) Touch() Touch {
+	if realm := s.Kind.Realm(); realm != InEtcd {
+		return Touch{s.Subject(), realm}
+	}
+	return Touch{Realm: InEtcd}
 }
 
 // RunningStep is a step under way.

@@ -1,5 +1,5 @@
-// Package kube does what skein needs of a Kubernetes API: it reads and sets
-// Nodes, and hands out tokens for joining.
+// Package kube does what skein needs of a Kubernetes API: it reads, sets, drains
+// and deletes Nodes, and hands out tokens for joining.
 //
 // Every call may be repeated, and changes only what skein owns.
 package kube
@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -49,16 +48,7 @@ func (c *Client) Nodes(ctx context.Context) (map[string]cluster.Node, error) {
 	}
 	nodes := make(map[string]cluster.Node, len(list.Items))
 	for i := range list.Items {
-		item := &list.Items[i]
-		node := cluster.Node{NodeSpec: specOf(item)}
-		for _, condition := range item.Status.Conditions {
-			if condition.Type == corev1.NodeReady {
-				if node.Ready = condition.Status == corev1.ConditionTrue; !node.Ready {
-					node.Problem = condition.Message
-				}
-			}
-		}
-		nodes[item.Name] = node
+		nodes[list.Items[i].Name] = nodeOf(&list.Items[i])
 	}
 	return nodes, nil
 }

@@ -15,8 +15,11 @@ import (
 	"skein/internal/manifest"
 )
 
-// EnsureNode creates a machine's Node, or replaces skein's part of it. It refuses
-// a Node of that name that belongs to another machine.
+// cordonAnnotation marks a cordon as skein's, so that it never lifts another's.
+const cordonAnnotation = manifest.Prefix + "cordoned"
+
+// EnsureNode creates a machine's Node, or replaces skein's part of it, which lifts
+// its own cordon. It refuses a Node of that name that belongs to another machine.
 func (c *Client) EnsureNode(ctx context.Context, m cluster.Machine, want cluster.NodeSpec) error {
 	nodes := c.api.CoreV1().Nodes()
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
@@ -30,6 +33,12 @@ func (c *Client) EnsureNode(ctx context.Context, m cluster.Machine, want cluster
 			return err
 		case node.Spec.ProviderID != "" && node.Spec.ProviderID != want.ProviderID:
 			return cluster.NeedsUser(fmt.Errorf("it belongs to another machine, %s", node.Spec.ProviderID), "delete that Node")
+		case node.Spec.PodCIDR != "" && node.Spec.PodCIDR != m.PodRange.String():
+			return cluster.NeedsUser(fmt.Errorf("it is left from an earlier machine, whose pods had %s", node.Spec.PodCIDR), "delete that Node")
+		}
+		if nodeOf(node).Cordoned {
+			node.Spec.Unschedulable = false
+			delete(node.Annotations, cordonAnnotation)
 		}
 		setSpec(node, specOf(node).With(want))
 		if node.Spec.PodCIDR == "" {
@@ -62,6 +71,21 @@ func newNode(m cluster.Machine) *corev1.Node {
 		}},
 		Status: corev1.NodeStatus{Capacity: capacity, Allocatable: capacity},
 	}
+}
+
+func nodeOf(item *corev1.Node) cluster.Node {
+	node := cluster.Node{NodeSpec: specOf(item), Cordoned: metav1.HasAnnotation(item.ObjectMeta, cordonAnnotation)}
+	for _, address := range item.Status.Addresses {
+		node.Addresses = append(node.Addresses, address.Address)
+	}
+	for _, condition := range item.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			if node.Ready = condition.Status == corev1.ConditionTrue; !node.Ready {
+				node.Problem = condition.Message
+			}
+		}
+	}
+	return node
 }
 
 func specOf(node *corev1.Node) cluster.NodeSpec {

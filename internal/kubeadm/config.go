@@ -76,6 +76,11 @@ func (c Config) clusterConfiguration() clusterConfiguration {
 		{"shutdown-send-retry-after", "true"},
 		{"shutdown-watch-termination-grace-period", "2s"},
 	}
+	if c.External != nil {
+		config.Etcd.External = externalEtcd{c.External.Endpoints, externalCA, externalClient + ".crt", externalClient + ".key"}
+		// Other clusters, and earlier ones of this name, may have used the same etcd.
+		config.APIServer.ExtraArgs = append(config.APIServer.ExtraArgs, arg{"etcd-prefix", "/skein/" + c.ClusterID})
+	}
 	config.ControllerManager.ExtraArgs = []arg{
 		// Pod ranges are planned with the machines, since the mesh routes by them.
 		{"allocate-node-cidrs", "false"},

@@ -7,6 +7,7 @@
 package kubeadm
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -23,6 +24,8 @@ const (
 	patchDir       = "/etc/skein/patches"
 	pkiDir         = "/etc/kubernetes/pki"
 	encryptionPath = pkiDir + "/encryption.yaml" // the API server mounts this folder
+	externalCA     = pkiDir + "/external-etcd-ca.crt"
+	externalClient = pkiDir + "/external-etcd-client"
 	kubeletPKI     = "/var/lib/kubelet/pki"
 )
 
@@ -37,21 +40,49 @@ type Config struct {
 	Secrets                *cluster.Secrets
 	Machine                cluster.Machine
 	Node                   cluster.NodeSpec
+	// External is nil if etcd is stacked.
+	External *External
+}
+
+// External is an etcd of the user's own.
+type External struct {
+	Endpoints []string
+	CA        []byte
+	Client    cluster.KeyPair
 }
 
 // FoundScript starts the kubelet, and a new etcd with the other founders. It
 // doesn't wait, since etcd needs most of its members to answer.
 func FoundScript(c Config, founders []cluster.Founder) (host.Script, error) {
+	var members cluster.Members
+	for _, f := range founders {
+		members = append(members, cluster.Member{Name: f.Name, URL: cluster.PeerURL(f.MeshAddress)})
+	}
+	return c.controlScript("new", members)
+}
+
+// JoinControlScript starts the kubelet, and an etcd that is among the members
+// already. With an external datastore there are none, and no etcd is started.
+func JoinControlScript(c Config, members cluster.Members) (host.Script, error) {
+	return c.controlScript("existing", members)
+}
+
+// controlScript sets every control machine up alike, whether it founds or joins.
+func (c Config) controlScript(state string, members cluster.Members) (host.Script, error) {
 	files, err := c.controlFiles()
 	if err != nil {
 		return host.Script{}, err
 	}
 	// In the cluster's configuration, the member list would break every later join.
 	patch := patchDir + "/etcd+json.json"
-	files = append(files, host.File{Path: patch, Mode: 0o644, Data: etcdPatch(c.ClusterID, "new", founders)})
-	return host.Script{Name: "start etcd", Files: files, Text: kubeletClientLink + `
+	if c.External == nil {
+		files = append(files, host.File{Path: patch, Mode: 0o644, Data: c.etcdPatch(state, members)})
+	} else {
+		files = append(append(files, pair(externalClient, c.External.Client)...), host.File{Path: externalCA, Mode: 0o644, Data: c.External.CA})
+	}
+	return host.Script{Name: "start the control node", Files: files, Text: kubeletClientLink + `
 kubeadm init --config ` + configPath + ` --skip-phases=preflight,kubeconfig/kubelet,control-plane,wait-control-plane,upload-config,upload-certs,mark-control-plane,bootstrap-token,kubelet-finalize,addon,show-join-command >&2
-rm ` + host.Quote(patch)}, nil
+rm -f ` + host.Quote(patch)}, nil
 }
 
 // kubeletClientLink lets the kubelet rotate its certificate, which it does by
@@ -76,6 +107,8 @@ pids=()
 phase addon kube-proxy "${root[@]}"
 phase addon coredns "${root[@]}"
 phase bootstrap-token --skip-token-print "${root[@]}"
+kubectl "${root[@]}" create --raw /apis/policy/v1/namespaces/kube-system/poddisruptionbudgets -f - <<<'` + coreDNSBudget + `' &>/dev/null ||
+  kubectl "${root[@]}" get --raw /apis/policy/v1/namespaces/kube-system/poddisruptionbudgets/coredns >/dev/null & pids+=($!)
 phase upload-config all # as the administrator, which makes kubeadm grant that role
 failed=0
 for pid in "${pids[@]}"; do wait "$pid" || failed=1; done
@@ -186,10 +219,17 @@ const coreDNSPatch = `spec:
           readinessProbe: {periodSeconds: 1, failureThreshold: 10}
 `
 
-func etcdPatch(token, state string, members []cluster.Founder) []byte {
+// coreDNSBudget keeps drains that run side by side from taking both replicas at once.
+const coreDNSBudget = `{"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "coredns"},
+  "spec": {"maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow", "selector": {"matchLabels": {"k8s-app": "kube-dns"}}}}`
+
+func (c Config) etcdPatch(state string, members cluster.Members) []byte {
 	urls := make([]string, len(members))
 	for i, m := range members {
-		urls[i] = fmt.Sprintf("%s=https://%s:%d", m.Name, m.MeshAddress, cluster.EtcdPeerPort)
+		if m.URL == cluster.PeerURL(c.Machine.MeshAddress) {
+			m.Name = c.Machine.Name
+		}
+		urls[i] = cmp.Or(m.Name, fmt.Sprintf("unnamed-%x", m.ID)) + "=" + m.URL
 	}
 	type operation struct {
 		Op    string `json:"op"`
@@ -197,7 +237,7 @@ func etcdPatch(token, state string, members []cluster.Founder) []byte {
 		Value string `json:"value"`
 	}
 	var patch []operation
-	for _, flag := range []string{"--initial-cluster=" + strings.Join(urls, ","), "--initial-cluster-state=" + state, "--initial-cluster-token=" + token} {
+	for _, flag := range []string{"--initial-cluster=" + strings.Join(urls, ","), "--initial-cluster-state=" + state, "--initial-cluster-token=" + c.ClusterID} {
 		patch = append(patch, operation{"add", "/spec/containers/0/command/-", flag})
 	}
 	return encodeJSON(patch)

@@ -74,6 +74,17 @@ type component struct {
 	ExtraArgs []arg    `json:"extraArgs,omitempty"`
 }
 
+type etcd struct {
+	External externalEtcd `json:"external"`
+}
+
+type externalEtcd struct {
+	Endpoints []string `json:"endpoints"`
+	CAFile    string   `json:"caFile"`
+	CertFile  string   `json:"certFile"`
+	KeyFile   string   `json:"keyFile"`
+}
+
 type clusterConfiguration struct {
 	header
 	ClusterName          string     `json:"clusterName"`
@@ -82,6 +93,7 @@ type clusterConfiguration struct {
 	ControlPlaneEndpoint string     `json:"controlPlaneEndpoint"`
 	EncryptionAlgorithm  string     `json:"encryptionAlgorithm"`
 	Networking           networking `json:"networking"`
+	Etcd                 etcd       `json:"etcd,omitzero"`
 	APIServer            component  `json:"apiServer"`
 	ControllerManager    component  `json:"controllerManager"`
 }

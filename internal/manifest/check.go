@@ -20,6 +20,7 @@ func (c checker) check() {
 	c.name("metadata.project", c.Metadata.Project)
 	c.annotations("metadata.annotations", c.Metadata.Annotations)
 	c.version()
+	c.datastore()
 	c.downloads()
 	machines := c.pools(c.providers())
 	c.network(machines)

@@ -23,6 +23,7 @@ func (c *Cluster) setDefaults() {
 	s.Network.Mesh = cmp.Or(s.Network.Mesh, defaultNetwork.Mesh)
 	s.Network.Pods = cmp.Or(s.Network.Pods, defaultNetwork.Pods)
 	s.Network.Services = cmp.Or(s.Network.Services, defaultNetwork.Services)
+	s.Datastore.Type = cmp.Or(s.Datastore.Type, DatastoreStacked)
 	s.Install.Source = cmp.Or(s.Install.Source, SourceAuto)
 	for i := range s.Pools {
 		if p := &s.Pools[i]; p.Count == nil && p.Autoscale == nil {

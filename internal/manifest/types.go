@@ -39,6 +39,7 @@ type Spec struct {
 	Version         string     `json:"version" doc:"Kubernetes 1.32 to 1.37. 1.34 means the newest patch known, which is then kept."`
 	Protect         bool       `json:"protect,omitempty" doc:"Refuse to destroy the cluster or to delete a pool."`
 	Network         Network    `json:"network,omitzero" doc:"The cluster's IPv4 ranges."`
+	Datastore       Datastore  `json:"datastore,omitzero" doc:"Where Kubernetes keeps its data."`
 	Install         Install    `json:"install,omitzero" doc:"How programs reach the machines."`
 	Proxy           Proxy      `json:"proxy,omitzero" doc:"The HTTP proxy through which machines download."`
 	ImageRepository string     `json:"imageRepository,omitempty" doc:"Where Kubernetes's own images come from."`
@@ -59,6 +60,27 @@ type Network struct {
 	// MTU overrides the mesh's MTU, which is otherwise derived from the underlay.
 	MTU int `json:"mtu,omitempty" doc:"The mesh's MTU, 576 to 9000. Default: derived from the underlay."`
 }
+
+// DatastoreType says who runs etcd.
+type DatastoreType string
+
+// The types of datastore.
+const (
+	DatastoreStacked  DatastoreType = "stacked"
+	DatastoreExternal DatastoreType = "external"
+)
+
+// Datastore is where Kubernetes keeps its data.
+type Datastore struct {
+	Type      DatastoreType `json:"type,omitempty" enum:"stacked external" doc:"Default: stacked, an etcd member on each control machine. external is an etcd of your own."`
+	Endpoints []string      `json:"endpoints,omitempty" doc:"The https URLs of an external etcd's members."`
+	CA        Ref           `json:"ca,omitzero" doc:"The CA of an external etcd."`
+	Cert      Ref           `json:"cert,omitzero" doc:"The client certificate for an external etcd."`
+	Key       Ref           `json:"key,omitzero" doc:"That certificate's private key."`
+}
+
+// External reports whether etcd, and so its membership, is the user's.
+func (d Datastore) External() bool { return d.Type == DatastoreExternal }
 
 // Source says where machines get their programs and images.
 type Source string

@@ -109,6 +109,9 @@ func (v view) Slots() []slot {
 	for _, b := range v.Mesh.Backends {
 		s := &slots[b.Slot-1]
 		s.Address, s.State = b.MeshAddress.String(), "ready"
+		if b.Draining {
+			s.State = "drain"
+		}
 	}
 	return slots
 }

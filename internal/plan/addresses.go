@@ -70,7 +70,7 @@ func advance(addr netip.Addr, by uint32) netip.Addr {
 func (r *round) readdress() bool {
 	network := r.spec.Network
 	outside := r.first(func(m *cluster.Machine) bool {
-		return !network.Mesh.Contains(m.MeshAddress) || !network.Pods.Contains(m.PodRange.Addr())
+		return m.Revocable() && (!network.Mesh.Contains(m.MeshAddress) || !network.Pods.Contains(m.PodRange.Addr()))
 	})
 	if outside == nil {
 		return true

@@ -4,30 +4,41 @@ import "skein/internal/cluster"
 
 // destroy deletes or resets every machine at once, and then what they shared.
 func (r *round) destroy() {
-	untouched := make(map[string]bool)
+	for i := range r.State.Removals {
+		r.recall(&r.State.Removals[i])
+	}
+	gone := make(map[string]bool)
 	for m := range r.machines() {
 		if m.Phase != cluster.Deleting {
 			r.move(m, cluster.Deleting)
 		}
-		r.abortBuilding(m)
+		if builds(r.Activity.Running[m.Name].Step.Kind) {
+			r.aborts = append(r.aborts, m.Name)
+		}
+		d := r.removal(m.Name)
 		switch {
 		case !m.Offering.Host:
 			r.try(cluster.Step{Kind: cluster.DeleteMachine, Machine: m.Name})
 		case m.Facts == nil && !r.busy(m.Name):
-			untouched[m.Name] = true
+			gone[m.Name] = true
+		case (r.Request.Abandon || d != nil && d.Force) && r.failing(m.Name, cluster.ResetHost):
+			gone[m.Name] = true
+			r.event(cluster.Warning, m.Name, "given up without a reset; reinstall the host before it is used again")
 		default:
 			r.try(cluster.Step{Kind: cluster.ResetHost, Machine: m.Name})
 		}
 	}
-	r.drop(untouched)
+	r.drop(gone)
 	r.tendProviders()
 }
 
-// abortBuilding cuts short a step that is still setting the machine up. A call
-// to a provider is left to end, so that what it made is known.
-func (r *round) abortBuilding(m *cluster.Machine) {
-	switch r.Activity.Running[m.Name].Step.Kind {
-	case cluster.CheckHost, cluster.Install, cluster.CheckLinks, cluster.LoadImage, cluster.Found, cluster.StartAPI, cluster.Bootstrap, cluster.Join:
-		r.aborts = append(r.aborts, m.Name)
+// builds reports whether a step sets a machine up, and so may be cut short once that
+// is no longer wanted. A call to a provider is left to end, so that what it made is known.
+func builds(kind cluster.StepKind) bool {
+	switch kind {
+	case cluster.CheckHost, cluster.Install, cluster.CheckLinks, cluster.LoadImage,
+		cluster.Found, cluster.StartAPI, cluster.Bootstrap, cluster.Join, cluster.JoinControl:
+		return true
 	}
+	return false
 }

@@ -69,6 +69,20 @@ func (r *round) nodeOf(m *cluster.Machine) (node *cluster.Node, known bool) {
 	return nil, true
 }
 
+// members returns etcd's member list, if it was read after the last change to it.
+func (r *round) members() (members cluster.Members, known bool) {
+	reading := r.Inventory.Etcd
+	for _, running := range r.Activity.Running {
+		if running.Step.Kind.Realm() == cluster.InEtcd {
+			return nil, false
+		}
+	}
+	if !reading.OK() || r.changingEtcd || !r.fresh("", cluster.InEtcd, reading.Began) {
+		return nil, false
+	}
+	return reading.Value, true
+}
+
 // unreachable returns why the machine last failed to answer over SSH, or nil.
 func (r *round) unreachable(m *cluster.Machine) error {
 	return r.Inventory.Hosts[m.Name].Err

@@ -27,7 +27,7 @@ func (r *round) foundersStarted() bool {
 
 func (r *round) chooseFounders() {
 	var founders []cluster.Founder
-	for m := range r.machines() {
+	for m := range r.staying() {
 		if m.Phase == cluster.Connecting || m.IsControl() && m.Phase != cluster.Joining {
 			return
 		}
@@ -50,16 +50,28 @@ func (r *round) wanted(role manifest.Role) (n int) {
 	return n
 }
 
+// isFounder is false of every machine once the cluster has started: none is special.
 func (r *round) isFounder(m *cluster.Machine) bool {
-	return slices.ContainsFunc(r.State.Founders, func(f cluster.Founder) bool { return f.Name == m.Name })
+	return !r.State.Bootstrapped && slices.ContainsFunc(r.State.Founders, func(f cluster.Founder) bool { return f.Name == m.Name })
 }
 
+// startControl takes a control machine as far as serving the API.
 func (r *round) startControl(m *cluster.Machine) {
-	if r.State.Bootstrapped || !r.isFounder(m) {
+	founding := !r.State.Bootstrapped
+	switch {
+	case founding && len(r.State.Founders) == 0:
 		r.waitFor(m.Name, "founders", "waiting for the other machines' links to be checked")
-		return
+	case founding && !r.isFounder(m):
+		r.waitFor(m.Name, "control plane", "waiting for the control plane")
+	case !m.Started && !r.stacked():
+		r.try(cluster.Step{Kind: cluster.JoinControl, Machine: m.Name, Node: r.nodeSpec(m)})
+	case !m.Started && founding:
+		r.try(cluster.Step{Kind: cluster.Found, Machine: m.Name, Node: r.nodeSpec(m)})
+	case founding && !r.foundersStarted():
+		r.waitFor(m.Name, "founders", "waiting for the other control machines to start")
+	case founding || !r.stacked() || !r.busy(m.Name) && r.votes(m):
+		r.try(cluster.Step{Kind: cluster.StartAPI, Machine: m.Name})
 	}
-	r.try(cluster.Step{Kind: cluster.Found, Machine: m.Name, Node: r.nodeSpec(m)})
 }
 
 // awaitUsable keeps a new cluster from settling before it can run a workload.

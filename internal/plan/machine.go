@@ -21,6 +21,9 @@ func (r *round) advancePhases() {
 		return m.Phase == cluster.Creating || m.Phase == cluster.Installing && m.PublicKey == ""
 	}) != nil
 	for m := range r.machines() {
+		if r.removal(m.Name) != nil && !r.isFounder(m) {
+			continue
+		}
 		if m.Phase == cluster.Creating && m.Resource.ID != "" {
 			r.move(m, cluster.Installing)
 		}
@@ -53,6 +56,10 @@ func (r *round) tend(m *cluster.Machine) {
 	case m.Facts == nil:
 		r.try(cluster.Step{Kind: cluster.CheckHost, Machine: m.Name})
 	case !r.answering(m):
+	case m.Facts.Used:
+		r.try(cluster.Step{Kind: cluster.ResetHost, Machine: m.Name})
+	case m.Listed > 0 && m.Connected < r.mesh.Generation:
+		r.connect(m)
 	case m.Installed != r.installChecksum():
 		if r.hostsChecked() {
 			r.install(m)
@@ -60,19 +67,13 @@ func (r *round) tend(m *cluster.Machine) {
 			r.awaitHostChecks(m)
 		}
 	case m.Phase == cluster.Installing:
-	case m.Connected < r.mesh.Generation:
-		r.try(cluster.Step{Kind: cluster.Connect, Machine: m.Name, Mesh: r.mesh.Mesh})
 	case m.Phase == cluster.Connecting:
 		r.checkLinks(m)
 	case !r.imagesLoaded(m):
-	case !m.Started && m.IsControl():
+	case m.IsControl() && !m.Serving:
 		r.startControl(m)
 	case !m.Started:
 		r.join(m)
-	case m.IsControl() && !m.Serving && !r.State.Bootstrapped && !r.foundersStarted():
-		r.waitFor(m.Name, "founders", "waiting for the other control machines to start etcd")
-	case m.IsControl() && !m.Serving:
-		r.try(cluster.Step{Kind: cluster.StartAPI, Machine: m.Name})
 	default:
 		r.tendNode(m)
 	}
@@ -102,7 +103,7 @@ func (r *round) install(m *cluster.Machine) {
 // passed their checks, so that a mistake costs nothing and changes none of them.
 func (r *round) hostsChecked() bool {
 	if r.checked == nil {
-		r.checked = new(r.State.Bootstrapped || r.first(func(m *cluster.Machine) bool { return m.Offering.Host && m.Facts == nil }) == nil)
+		r.checked = new(r.State.Bootstrapped || r.first(func(m *cluster.Machine) bool { return m.Offering.Host && m.Facts == nil && r.removal(m.Name) == nil }) == nil)
 	}
 	return *r.checked
 }
@@ -119,6 +120,8 @@ func (r *round) powered(m *cluster.Machine) bool {
 		r.stuck(m.Name, "missing", "the machine no longer exists at %s; %s", m.Provider, r.removalRemedy(m))
 	case m.Resource.Power == cluster.Running:
 		return true
+	case r.Narrow && known:
+		r.stuck(m.Name, "stopped", "stopped; `skein apply` starts it")
 	case !known:
 		r.waitFor(m.Name, "stopped", "stopped")
 		r.awaitListing(m.Provider)
@@ -146,10 +149,6 @@ func (r *round) answering(m *cluster.Machine) bool {
 		r.await(m.Name, "unreachable", patience, fmt.Sprintf("not answering: %v", err), "bring it back, or "+r.removalRemedy(m))
 	}
 	return false
-}
-
-func (r *round) removalRemedy(*cluster.Machine) string {
-	return "destroy the cluster and apply it again"
 }
 
 // imagesLoaded plans the next archive that the machine lacks, if there is one.

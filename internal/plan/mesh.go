@@ -26,15 +26,27 @@ type meshPlan struct {
 }
 
 func inMesh(m *cluster.Machine) bool {
-	return m.Phase != cluster.Creating && m.Phase != cluster.Installing && m.Phase != cluster.Deleting
+	return m.Listed > 0 || m.Phase == cluster.Connecting
+}
+
+// followsMesh reports whether a machine's own table is kept current, which is for
+// as long as it may have pods or an etcd member.
+func (r *round) followsMesh(m *cluster.Machine) bool {
+	d := r.removal(m.Name)
+	return m.Listed > 0 && (m.Revocable() || m.Phase == cluster.Leaving && m.IsControl() && d.Results.Of(cluster.StageMember) == "")
+}
+
+func (r *round) connect(m *cluster.Machine) {
+	r.try(cluster.Step{Kind: cluster.Connect, Machine: m.Name, Mesh: r.mesh.Mesh})
 }
 
 func (r *round) planMesh() {
 	mesh := &cluster.Mesh{MTU: maxUnderlayMTU - wireGuardOverhead}
-	r.mesh = meshPlan{Mesh: mesh}
+	r.mesh, r.remesh = meshPlan{Mesh: mesh}, false
 	for m := range r.machines() {
-		if m.IsControl() { // the proxies use it once it is ready
-			mesh.Backends = append(mesh.Backends, cluster.Backend{Slot: m.Slot, MeshAddress: m.MeshAddress})
+		if m.IsControl() && (m.Phase != cluster.Deleting || inMesh(m)) { // the proxies use it while it is ready
+			d := r.removal(m.Name)
+			mesh.Backends = append(mesh.Backends, cluster.Backend{Slot: m.Slot, MeshAddress: m.MeshAddress, Draining: d != nil && d.Unproxied})
 		}
 		if !inMesh(m) {
 			continue
@@ -43,9 +55,6 @@ func (r *round) planMesh() {
 		mesh.Peers = append(mesh.Peers, m.Peer())
 		if m.Facts.MTU > 0 {
 			mesh.MTU = min(mesh.MTU, m.Facts.MTU-wireGuardOverhead)
-		}
-		if !r.down(m) && (r.mesh.laggard == nil || m.Connected < r.mesh.laggard.Connected) {
-			r.mesh.laggard = m
 		}
 	}
 	mesh.MTU = cmp.Or(r.spec.Network.MTU, mesh.MTU)
@@ -57,6 +66,9 @@ func (r *round) planMesh() {
 	mesh.Generation = r.State.MeshGeneration
 	for _, m := range r.mesh.members {
 		m.Listed = cmp.Or(m.Listed, mesh.Generation)
+		if r.followsMesh(m) && !r.down(m) && (r.mesh.laggard == nil || m.Connected < r.mesh.laggard.Connected) {
+			r.mesh.laggard = m
+		}
 	}
 	slices.SortStableFunc(r.mesh.members, func(a, b *cluster.Machine) int { return cmp.Compare(a.Listed, b.Listed) })
 }
@@ -81,7 +93,7 @@ func (r *round) checkLinks(m *cluster.Machine) {
 	if !r.busy(m.Name) && !r.full() {
 		earlier := r.mesh.members[:slices.Index(r.mesh.members, m)]
 		for i, peer := range earlier {
-			if !r.down(peer) && (peer.IsControl() || i >= len(earlier)-maxLinkChecks) {
+			if !r.down(peer) && r.followsMesh(peer) && (peer.IsControl() || i >= len(earlier)-maxLinkChecks) {
 				step.Peers = append(step.Peers, peer.Peer())
 			}
 		}

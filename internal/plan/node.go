@@ -50,7 +50,7 @@ func (r *round) nodeSpec(m *cluster.Machine) cluster.NodeSpec {
 }
 
 func (r *round) differs(m *cluster.Machine, node *cluster.Node) bool {
-	return !node.With(r.nodeSpec(m)).Equal(node.NodeSpec)
+	return node.Cordoned || !node.With(r.nodeSpec(m)).Equal(node.NodeSpec)
 }
 
 func (r *round) join(m *cluster.Machine) {

@@ -32,7 +32,7 @@ func (r *round) choicesFor(pool manifest.Pool, have []*cluster.Machine) choices 
 	memory, _ := pool.Memory.Bytes() // the manifest has been checked; unset is zero
 	for _, provider := range pool.Providers {
 		for _, o := range r.Inventory.Catalogs[provider].Value.Offerings {
-			if !fits(o, pool, memory) || o.Host && r.machine(o.Name) != nil {
+			if !fits(o, pool, memory) || o.Host && (r.machine(o.Name) != nil || r.removal(o.Name) != nil) {
 				continue
 			}
 			d := domains[place{provider, o.Zone}]

@@ -22,6 +22,9 @@ type Input struct {
 	Request  cluster.Request
 	Revision int64
 	State    cluster.State
+	// Narrow means that the run was asked for one thing, such as a removal. It fills
+	// no pool but for a replacement, and starts no stopped machine.
+	Narrow bool
 	// HasKeys means that the cluster's secrets are in the store.
 	HasKeys   bool
 	Inventory cluster.Inventory
@@ -65,20 +68,25 @@ func (r *round) build() {
 	if !r.readdress() {
 		return
 	}
-	for _, short := range r.fillPools() {
+	r.chooseLeavers()
+	shortfalls := r.fillPools()
+	for _, short := range shortfalls {
 		r.shortOf(short)
 	}
 	if !r.HasKeys {
 		r.try(cluster.Step{Kind: cluster.MakeKeys})
 		return
 	}
-	r.tendProviders()
 	r.advancePhases()
 	r.planMesh()
+	r.listComing(shortfalls)
+	r.tendRemovals()
+	r.tendProviders()
 	r.found()
-	for m := range r.machines() {
+	for m := range r.staying() {
 		r.tend(m)
 	}
+	r.tendMembers()
 	r.awaitUsable()
 }
 
@@ -88,6 +96,10 @@ type round struct {
 	spec      *manifest.Spec
 	pools     map[string]*manifest.Pool
 	byName    map[string]int
+	leaving   map[string]int // indexes the state's removals
+	cancelled []string       // the machines whose removal this round cancelled
+	coming    []newcomer
+	remesh    bool // the mesh has changed since it was planned
 	listings  map[string]listing
 	mesh      meshPlan
 	lastWaits map[waitKey]time.Time
@@ -95,13 +107,14 @@ type round struct {
 	installed string                  // caches installChecksum
 	offered   map[string]*offeredHost // caches hosts
 
-	steps   []cluster.Step
-	claimed map[string]cluster.Realm // by the subjects of the steps just planned
-	aborts  []string
-	waits   []cluster.Wait
-	moving  bool // something will change without the user's help
-	events  []cluster.Event
-	wake    time.Time
+	steps        []cluster.Step
+	claimed      map[string]cluster.Realm // by the subjects of the steps just planned
+	changingEtcd bool                     // one of them is on etcd
+	aborts       []string
+	waits        []cluster.Wait
+	moving       bool // something will change without the user's help
+	events       []cluster.Event
+	wake         time.Time
 }
 
 func newRound(in Input) *round {
@@ -114,6 +127,7 @@ func newRound(in Input) *round {
 	}
 	r.spec = &r.Request.Manifest.Spec
 	r.State.Machines = slices.Clone(in.State.Machines)
+	r.State.Removals = slices.Clone(in.State.Removals)
 	r.State.Serials = maps.Clone(in.State.Serials)
 	r.State.Providers = slices.Clone(in.State.Providers)
 	for i := range r.State.Providers {
@@ -126,6 +140,7 @@ func newRound(in Input) *round {
 		r.lastWaits[waitKey{w.Subject, w.Topic}] = w.Since
 	}
 	r.index()
+	r.indexRemovals()
 	return r
 }
 
@@ -165,11 +180,17 @@ func (r *round) first(match func(*cluster.Machine) bool) *cluster.Machine {
 	return nil
 }
 
+func (r *round) add(m cluster.Machine) {
+	r.byName[m.Name] = len(r.State.Machines)
+	r.State.Machines = append(r.State.Machines, m)
+}
+
 // drop forgets machines, which frees their addresses.
 func (r *round) drop(gone map[string]bool) {
 	if len(gone) > 0 {
 		r.State.Machines = slices.DeleteFunc(r.State.Machines, func(m cluster.Machine) bool { return gone[m.Name] })
 		r.index()
+		r.remesh = true // which holds pointers
 	}
 }
 

@@ -7,23 +7,31 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"skein/internal/cluster"
 	"skein/internal/manifest"
 )
 
-// shortfall is a pool that could not be filled.
+// shortfall is a pool that has not been filled.
 type shortfall struct {
-	pool string
+	pool    *manifest.Pool
+	missing int
 	// provider is set if its catalog is unknown, and err if reading it failed.
 	provider string
 	err      error
+	// freed counts the hosts that it could have once they have left their pools, and
+	// withheld names those that it could have but for a removal.
+	freed    int
+	withheld []string
+	// deferred means that filling it is left to the next apply.
+	deferred bool
 }
 
 // fillPools adds records for the machines that pools lack.
 func (r *round) fillPools() []shortfall {
 	have := make(map[string][]*cluster.Machine)
-	for m := range r.machines() {
+	for m := range r.staying() {
 		have[m.Pool] = append(have[m.Pool], m)
 	}
 	// Pools with the least choice pick first, so that others leave them their hosts.
@@ -33,57 +41,103 @@ func (r *round) fillPools() []shortfall {
 	var short []shortfall
 	addresses := sync.OnceValue(func() *allocator { return newAllocator(r.spec.Network, r.State.Machines) })
 	for _, pool := range pools {
-		missing := pool.Min() - len(have[pool.Name])
-		if missing <= 0 {
+		s := shortfall{pool: r.pools[pool.Name], missing: pool.Min() - len(have[pool.Name])}
+		if s.missing <= 0 {
 			continue
 		}
-		if s := r.grow(pool, missing, have[pool.Name], addresses()); s != nil {
-			short = append(short, *s)
+		s.deferred = r.Narrow && !slices.ContainsFunc(r.State.Removals, func(d cluster.Removal) bool { return d.Replace && d.Pool == pool.Name })
+		if !s.deferred {
+			r.grow(&s, have[pool.Name], addresses())
+		}
+		if s.missing > 0 {
+			short = append(short, s)
 		}
 	}
 	return short
 }
 
-func (r *round) grow(pool manifest.Pool, missing int, have []*cluster.Machine, addresses *allocator) *shortfall {
+func (r *round) grow(s *shortfall, have []*cluster.Machine, addresses *allocator) {
+	pool := *s.pool
 	for _, provider := range pool.Providers {
 		if catalog := r.Inventory.Catalogs[provider]; !catalog.OK() {
-			return &shortfall{pool: pool.Name, provider: provider, err: catalog.Err}
+			s.provider, s.err = provider, catalog.Err
+			return
 		}
 	}
 	choices := r.choicesFor(pool, have)
-	for range missing {
+	for ; s.missing > 0; s.missing-- {
 		choice, ok := choices.take()
 		if !ok {
-			return &shortfall{pool: pool.Name, err: r.noRoom(pool)}
+			r.noRoom(s)
+			return
 		}
 		m := cluster.Machine{
 			Name: choice.offering.Name, Pool: pool.Name, Role: pool.Role,
 			Provider: choice.provider, Offering: choice.offering, Phase: cluster.Creating, Since: r.Now,
 		}
-		if err := addresses.assign(&m); err != nil {
-			return &shortfall{pool: pool.Name, err: err}
+		if s.err = addresses.assign(&m); s.err != nil {
+			return
 		}
 		if !m.Offering.Host {
 			m.Name = r.nextName(pool.Name)
 		}
 		r.useProvider(m.Provider, m.Offering.Host)
-		r.byName[m.Name] = len(r.State.Machines)
-		r.State.Machines = append(r.State.Machines, m)
+		r.add(m)
 	}
-	return nil
 }
 
-func (r *round) noRoom(pool manifest.Pool) error {
-	return cluster.NeedsUser(fmt.Errorf("%s has no free host or offering that fits", strings.Join(pool.Providers, " or ")),
-		"add a host, or lower the pool's count or size")
+// noRoom explains a pool that has run out of hosts.
+func (r *round) noRoom(s *shortfall) {
+	for _, d := range r.State.Removals {
+		host, m := r.hosts()[d.Machine], r.machine(d.Machine)
+		switch {
+		case host == nil || !slices.Contains(s.pool.Providers, host.provider) || cmp.Or(host.pool, s.pool.Name) != s.pool.Name:
+		case d.Attempt > 0:
+			s.withheld = append(s.withheld, d.Machine)
+		case m == nil || !m.IsControl() || s.pool.Role != manifest.RoleControl: // it can't be its own successor
+			s.freed++
+		}
+	}
+	remedy := "add a host, or lower the pool's count or size"
+	if len(s.withheld) > 0 {
+		remedy = fmt.Sprintf("add a host, lower the pool's count, or let a removed one back with `skein node allow %s %s`", r.key(), s.withheld[0])
+	}
+	s.err = cluster.NeedsUser(fmt.Errorf("%s has no free host or offering that fits", strings.Join(s.pool.Providers, " or ")), "%s", remedy)
 }
 
 func (r *round) shortOf(s shortfall) {
-	if s.provider != "" {
+	switch name := s.pool.Name; {
+	case s.deferred:
+	case s.provider != "":
 		r.awaitReading("", "the catalog of "+s.provider, s.err, "check the provider's settings")
-		return
+	case s.freed > 0:
+		r.waitFor("", "pool "+name, "pool %s is waiting for a host to leave its old pool", name)
+		// A host is free from the round after the one in which it is gone.
+		r.wakeAt(r.Now.Add(time.Second))
+	default:
+		r.stuck("", "pool "+name, "pool %s is short of machines: %v", name, s.err)
 	}
-	r.stuck("", "pool "+s.pool, "pool %s is short of machines: %v", s.pool, s.err)
+}
+
+// newcomer is a machine that a pool is still to get.
+type newcomer struct {
+	name, pool string
+	role       manifest.Role
+	// needsHost means that it may be waiting for a machine that leaves.
+	needsHost bool
+}
+
+// listComing notes one newcomer of each pool that has any.
+func (r *round) listComing(shortfalls []shortfall) {
+	seen := make(map[string]bool)
+	for m := range r.staying() {
+		if m.Phase != cluster.Ready && !seen[m.Pool] {
+			seen[m.Pool], r.coming = true, append(r.coming, newcomer{name: m.Name, pool: m.Pool, role: m.Role})
+		}
+	}
+	for _, s := range shortfalls {
+		r.coming = append(r.coming, newcomer{"a new machine of pool " + s.pool.Name, s.pool.Name, s.pool.Role, s.provider == "" && !s.deferred})
+	}
 }
 
 func (r *round) nextName(pool string) string {
@@ -92,7 +146,7 @@ func (r *round) nextName(pool string) string {
 	}
 	for {
 		r.State.Serials[pool]++
-		if name := pool + "-" + strconv.Itoa(r.State.Serials[pool]); r.machine(name) == nil && r.hosts()[name] == nil {
+		if name := pool + "-" + strconv.Itoa(r.State.Serials[pool]); r.machine(name) == nil && r.removal(name) == nil && r.hosts()[name] == nil {
 			return name
 		}
 	}
@@ -116,9 +170,9 @@ func (r *round) hosts() map[string]*offeredHost {
 	return r.offered
 }
 
-// planned reports whether this state ever gave a machine that name.
-func (r *round) planned(name string) bool {
+// Planned reports whether a state ever gave a pool's machine that name.
+func Planned(state *cluster.State, name string) bool {
 	i := strings.LastIndexByte(name, '-')
 	n, err := strconv.Atoi(name[i+1:])
-	return i > 0 && err == nil && n >= 1 && n <= r.State.Serials[name[:i]]
+	return i > 0 && err == nil && n >= 1 && n <= state.Serials[name[:i]]
 }

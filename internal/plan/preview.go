@@ -62,27 +62,28 @@ func (p *preview) showCluster() {
 }
 
 func (p *preview) showMachines() {
+	p.showRemovals()
 	recorded := len(p.State.Machines)
 	had := make(map[string]int)
-	for m := range p.machines() {
+	for m := range p.staying() {
 		had[m.Pool]++
 	}
 	for _, short := range p.fillPools() {
-		if short.provider != "" {
-			p.refusal("provider %s: %v", short.provider, short.err)
-		} else {
-			p.refusal("pool %s can't be filled: %v", short.pool, short.err)
-		}
+		p.showShortfall(short)
 	}
 	for i := range p.State.Providers {
 		p.showShared(&p.State.Providers[i])
 	}
 	for i := range p.State.Machines {
 		m := &p.State.Machines[i]
+		if p.removal(m.Name) != nil {
+			continue
+		}
 		if !m.Offering.Free {
 			p.Cost.Unpriced++
 		}
 		switch {
+		case i < recorded && p.Narrow, slices.Contains(p.cancelled, m.Name):
 		case i >= recorded:
 			p.change(cluster.Add, "machine", m.Name, describe(m), fmt.Sprintf("pool %s has %d of %d", m.Pool, had[m.Pool], p.pools[m.Pool].Min()))
 		case m.Phase != cluster.Ready:
@@ -93,7 +94,27 @@ func (p *preview) showMachines() {
 	}
 }
 
+func (p *preview) showShortfall(s shortfall) {
+	switch name := s.pool.Name; {
+	case s.deferred:
+		p.warning("pool %s is to have %d, so the next apply refills it; to keep it smaller, lower its count", name, s.pool.Min())
+	case s.provider != "":
+		p.refusal("provider %s: %v", s.provider, s.err)
+	case s.missing <= s.freed:
+		for range s.missing {
+			p.change(cluster.Add, "machine", "("+name+")", string(s.pool.Role), "it takes a host that leaves another pool")
+		}
+	case s.missing <= s.freed+len(s.withheld) && !p.Narrow:
+		p.warning("pool %s stays short of machines: %v", name, s.err)
+	default:
+		p.refusal("pool %s can't be filled: %v", name, s.err)
+	}
+}
+
 func describe(m *cluster.Machine) string {
+	if !m.MeshAddress.IsValid() {
+		return "host of " + m.Provider
+	}
 	place := m.Provider
 	if m.Offering.Zone != "" {
 		place += "/" + m.Offering.Zone
@@ -140,6 +161,8 @@ func (p *preview) showUpdates(m *cluster.Machine) {
 	switch node, known := p.nodeOf(m); {
 	case known && node == nil:
 		p.warning("the Node of %s has been deleted", m.Name)
+	case known && node.Cordoned:
+		update("it is cordoned for a removal that was cancelled")
 	case known && p.differs(m, node):
 		update("its Node changes in place", diff(node.Fields(), node.With(p.nodeSpec(m)).Fields())...)
 	}
@@ -167,6 +190,9 @@ func (p *preview) showDestroy() {
 	}
 	const reason = "the cluster is destroyed"
 	p.change(cluster.Remove, "cluster", p.key().String(), "with all its data", "it was asked for")
+	for i := range p.State.Removals {
+		p.recall(&p.State.Removals[i])
+	}
 	for m := range p.machines() {
 		if m.Offering.Host {
 			p.change(cluster.Remove, "machine", m.Name, describe(m), reason+"; the host is reset for reuse")

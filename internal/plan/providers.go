@@ -145,7 +145,7 @@ func (r *round) stray(p *cluster.Provider, res cluster.Resource) bool {
 	if m := r.machine(res.Name); m != nil && m.Provider == p.Spec.Name {
 		return m.Resource.ID != "" && m.Resource.ID != res.ID
 	}
-	return r.planned(res.Name) || r.Request.Destroy
+	return Planned(&r.State, res.Name) || r.Request.Destroy
 }
 
 // deleteShared plans the deletion of the last shared resource that is left, and

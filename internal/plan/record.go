@@ -19,6 +19,9 @@ func (r *round) record(res cluster.Result) {
 	case !res.Pending:
 		r.event(cluster.Info, step.Machine, "%s: done in %s", step, res.Ended.Sub(res.Began).Round(100*time.Millisecond))
 	}
+	if d := r.removal(step.Machine); d != nil && !res.Pending && !r.Request.Destroy {
+		r.recordStage(d, res)
+	}
 	if m := r.machine(step.Machine); m != nil {
 		r.recordMachine(m, res)
 	} else if step.Kind == cluster.CreateShared {
@@ -50,13 +53,17 @@ func (r *round) recordMachine(m *cluster.Machine, res cluster.Result) {
 		m.Linked = true
 	case cluster.LoadImage:
 		m.Images = append(slices.Clip(m.Images), res.Step.Image.Digest)
-	case cluster.Found, cluster.Join:
-		m.Started = true
+	case cluster.Found, cluster.Join, cluster.JoinControl:
+		m.Started, m.Introduced = true, res.Step.Checksum
 	case cluster.StartAPI:
 		m.Serving = true
 	case cluster.Bootstrap:
 		r.State.Bootstrapped = true
 	case cluster.DeleteMachine, cluster.ResetHost:
-		r.drop(map[string]bool{m.Name: true})
+		if m.Phase != cluster.Deleting {
+			m.Facts = nil // a used host was cleared, and is checked again
+		} else if r.Request.Destroy {
+			r.drop(map[string]bool{m.Name: true})
+		}
 	}
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	"skein/internal/cluster"
 	"skein/internal/manifest"
@@ -30,7 +31,6 @@ func (p *preview) refuse() {
 	for _, pool := range was.Pools {
 		p.refusePoolChanges(pool, was.Protect)
 	}
-	p.refuseShrinking(was)
 }
 
 func (p *preview) fixed(field string, from, to any) {
@@ -50,9 +50,15 @@ func (p *preview) refuseClusterChanges(was *manifest.Spec) {
 	if !p.networked() {
 		return
 	}
+	p.fixed("datastore.type", was.Datastore.Type, p.spec.Datastore.Type)
+	p.fixed("datastore.endpoints", endpoints(was), endpoints(p.spec))
 	p.fixed("network.mesh", was.Network.Mesh, p.spec.Network.Mesh)
 	p.fixed("network.pods", was.Network.Pods, p.spec.Network.Pods)
 	p.fixed("network.services", was.Network.Services, p.spec.Network.Services)
+}
+
+func endpoints(spec *manifest.Spec) string {
+	return strings.Join(slices.Sorted(slices.Values(spec.Datastore.Endpoints)), " ")
 }
 
 // refuseProviderChanges lets credentials and lists of hosts change. Other settings
@@ -86,18 +92,5 @@ func (p *preview) refusePoolChanges(was manifest.Pool, protected bool) {
 	after, _ := now.Memory.Bytes()
 	if was.Role != now.Role || was.MachineType != now.MachineType || was.CPU != now.CPU || before != after {
 		p.refusal("the role and size of pool %s can't change while it has machines; add a pool under another name instead", was.Name)
-	}
-}
-
-func (p *preview) refuseShrinking(was *manifest.Spec) {
-	have := make(map[string]int)
-	for m := range p.machines() {
-		have[m.Pool]++
-		if pool := p.pools[m.Pool]; pool == nil || have[m.Pool] > pool.Max() || !slices.Contains(pool.Providers, m.Provider) {
-			p.refusal("this version of skein can't remove machines from pool %s; put the pool back as it was", m.Pool)
-		}
-	}
-	if len(p.State.Founders) > 0 && p.wanted(manifest.RoleControl) != len(p.State.Founders) {
-		p.refusal("this version of skein can't change the number of control machines")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"skein/internal/cluster"
@@ -20,6 +21,7 @@ const (
 	readingPatience = 30 * time.Second
 	nodePatience    = 3 * time.Minute
 	bootPatience    = 10 * time.Minute
+	drainPatience   = 10 * time.Minute
 	pendingPatience = 30 * time.Minute
 )
 
@@ -42,6 +44,7 @@ func (r *round) try(step cluster.Step) {
 	default:
 		r.steps = append(r.steps, step)
 		r.claimed[step.Subject()] = step.Kind.Realm()
+		r.changingEtcd = r.changingEtcd || step.Kind.Realm() == cluster.InEtcd
 	}
 }
 
@@ -78,8 +81,10 @@ func (r *round) hopeless(step cluster.Step, s cluster.Setback) bool {
 	switch {
 	case cluster.IsUserError(s.Err):
 		return true
-	case s.Err == nil:
+	case s.Err == nil && step.Kind.Realm() == cluster.AtProvider:
 		patience = pendingPatience
+	case s.Err == nil:
+		patience = drainPatience
 	case step.Kind == cluster.CheckHost && errors.Is(s.Err, cluster.ErrUnreachable):
 		patience = bootPatience
 	}
@@ -92,11 +97,17 @@ func (r *round) explain(step cluster.Step, s cluster.Setback) {
 	case s.Err == nil && !hopeless:
 		r.moving = true
 		r.waitFor(step.Machine, topic, "%s", s.Note)
+	case step.Kind == cluster.Drain && s.Err == nil:
+		r.stuck(step.Machine, topic, "could not %s in time: %s; make room for those pods or relax their budget, and run the command again", step, s.Note)
 	case s.Err == nil:
 		r.stuck(step.Machine, topic, "could not %s in time: %s", step, s.Note)
 	case !hopeless:
 		r.moving = true
 		r.waitFor(step.Machine, topic, "retrying: could not %s: %v", step, s.Err)
+	case errors.Is(s.Err, cluster.ErrUnreachable) && r.Request.Destroy:
+		r.stuck(step.Machine, topic, "could not %s: %s; bring it back, or give it up with `skein destroy %s --force`", step, cause(s.Err), r.key())
+	case errors.Is(s.Err, cluster.ErrUnreachable) && (step.Kind == cluster.StopKubelet || step.Kind == cluster.ResetHost):
+		r.stuck(step.Machine, topic, "could not %s: %s; bring it back, or %s", step, cause(s.Err), r.removalRemedy(r.machine(step.Machine)))
 	case cluster.IsUserError(s.Err):
 		r.stuck(step.Machine, topic, "could not %s: %v", step, s.Err)
 	default:
@@ -201,6 +212,16 @@ func (r *round) report() {
 		report.Outcome = cluster.Settled
 	}
 	r.State.Report = report
+}
+
+// cause is an error's text without its remedy.
+func cause(err error) string { return strings.TrimSuffix(err.Error(), "; "+remedy(err)) }
+
+func remedy(err error) string {
+	if user, ok := errors.AsType[*cluster.UserError](err); ok {
+		return user.Remedy
+	}
+	return ""
 }
 
 func later(a, b time.Time) time.Time {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"skein/internal/cluster"
+	"skein/internal/datastore"
 	"skein/internal/provider"
 	"skein/internal/state"
 )
@@ -40,10 +41,15 @@ func (x *executor) run(ctx context.Context) cluster.Result {
 // act has had the lease checked for its first effect. Later ones go through then.
 func (x *executor) act(ctx context.Context) (err error) {
 	step := x.step
-	if step.Kind.Realm() == cluster.AtProvider {
+	switch {
+	case step.Kind.Realm() == cluster.AtProvider:
 		return x.atProvider(ctx)
-	}
-	if step.Kind == cluster.MakeKeys {
+	case step.Kind.Realm() == cluster.InEtcd:
+		return x.inEtcd(ctx)
+	case step.Kind == cluster.DeleteNode:
+		x.result.Absent, err = x.world.Kubernetes(x.scope).DeleteNode(ctx, step.Machine, step.Node.ProviderID)
+		return err
+	case step.Kind == cluster.MakeKeys:
 		secrets, err := x.world.NewSecrets()
 		if err != nil {
 			return err
@@ -77,6 +83,22 @@ func (x *executor) act(ctx context.Context) (err error) {
 		return x.join(ctx, m, host)
 	case cluster.UpdateNode:
 		return x.world.Kubernetes(x.scope).EnsureNode(ctx, m, step.Node)
+	case cluster.JoinControl:
+		if x.scope.State.Bootstrapped {
+			err = x.world.Kubernetes(x.scope).EnsureNode(ctx, m, step.Node)
+		}
+		if err != nil {
+			return err
+		}
+		return x.then(ctx, func() error { return host.JoinControl(ctx, step.Node, step.Members) })
+	case cluster.Drain:
+		drainage, err := x.world.Kubernetes(x.scope).Drain(ctx, m.Name, m.Resource.ProviderID, step.Off)
+		x.result.Absent, x.result.Pending, x.result.Note = drainage.Absent, drainage.Waiting != "", drainage.Waiting
+		return err
+	case cluster.StopAPI:
+		return host.StopAPI(ctx)
+	case cluster.StopKubelet:
+		return ownHostError(m, host.StopKubelet(ctx))
 	case cluster.ResetHost:
 		return ownHostError(m, host.Reset(ctx))
 	}
@@ -118,6 +140,33 @@ func (x *executor) join(ctx context.Context, m cluster.Machine, host Host) error
 func ownHostError(m cluster.Machine, err error) error {
 	if m.Offering.Host && errors.Is(err, cluster.ErrUnreachable) && !cluster.IsUserError(err) {
 		return cluster.NeedsUser(err, "check that the host is up, its address and port in the manifest, and any firewall on the way")
+	}
+	return err
+}
+
+// inEtcd changes the membership, each time after a look of its own. If that look
+// forbids the change the step is pending, and the planner judges anew.
+func (x *executor) inEtcd(ctx context.Context) (err error) {
+	step, etcd := x.step, x.world.Etcd(x.scope)
+	switch step.Kind {
+	case cluster.AddMember: // a learner has no vote to lose
+		url := cluster.PeerURL(x.scope.State.Machine(step.Machine).MeshAddress)
+		err = datastore.Change(ctx, func(ctx context.Context) error { return etcd.AddLearner(ctx, url) })
+	case cluster.PromoteMember:
+		var members cluster.Members
+		if members, err = etcd.Members(ctx); err == nil {
+			err = x.then(ctx, func() error { return members.CheckPromotion(step.Member.ID) }, func() error {
+				return datastore.Change(ctx, func(ctx context.Context) error { return etcd.Promote(ctx, step.Member) })
+			})
+		}
+	case cluster.MoveLeader:
+		err = etcd.MoveLeader(ctx, step.Member, step.Heir)
+	default:
+		x.result.Absent, err = datastore.Remove(ctx, etcd, step.Member.ID, x.lease.Check)
+	}
+	if errors.Is(err, cluster.ErrNotYet) || errors.Is(err, cluster.ErrQuorum) {
+		x.result.Pending, x.result.Note = true, fmt.Sprintf("waiting to %s: %v", step, err)
+		return nil
 	}
 	return err
 }

@@ -31,6 +31,8 @@ type Config struct {
 	World World
 	// TakeOver acts on hosts that another copy of the state changed last.
 	TakeOver bool
+	// Narrow is plan.Input's.
+	Narrow bool
 	// Saved, if set, is called with each decision once it is in the store.
 	Saved func(state.Record, []cluster.Event)
 
@@ -168,7 +170,7 @@ func (l *Loop) load(ctx context.Context) error {
 func (l *Loop) decide(ctx context.Context) error {
 	out := l.Plan(plan.Input{
 		Now: l.Now(), Request: l.record.Request, Revision: l.record.Revision, State: l.record.State,
-		HasKeys: l.secrets != nil, Inventory: l.observer.inventory, Activity: l.activity, Results: l.results,
+		Narrow: l.Narrow, HasKeys: l.secrets != nil, Inventory: l.observer.inventory, Activity: l.activity, Results: l.results,
 	})
 	l.results, l.replan, l.replanAt = nil, false, out.Wake
 	if len(out.Events) > 0 || !reflect.DeepEqual(out.State, l.record.State) {
@@ -212,7 +214,7 @@ func (l *Loop) finish(res cluster.Result, provider string) {
 	step, a := res.Step, &l.activity
 	delete(a.Running, step.Subject())
 	delete(l.cancels, step.Subject())
-	a.Ended[cluster.Touch{Subject: step.Subject(), Realm: step.Kind.Realm()}] = res.Ended
+	a.Ended[step.Touch()] = res.Ended
 	if step.Kind.Realm() == cluster.AtProvider {
 		a.Changed[provider] = res.Ended
 	}

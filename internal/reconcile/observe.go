@@ -57,10 +57,11 @@ func sources(w World, s *Scope, known cluster.Inventory) []source {
 	for _, p := range s.State.Providers {
 		all = append(all, listingSource(w, s, p))
 	}
-	serving, expecting := s.State.Bootstrapped, !s.State.Usable
+	serving, expecting, voting := s.State.Bootstrapped, !s.State.Usable, false
 	for _, m := range s.State.Machines {
 		serving = serving || m.Serving
-		expecting = expecting || m.Started && m.Phase != cluster.Ready
+		expecting = expecting || m.Started && m.Phase == cluster.Joining
+		voting = voting || m.IsControl() && m.Linked && m.Revocable() && !m.Serving
 		if m.Facts != nil && m.Resource.Power != cluster.Stopped && (!m.Offering.Host || known.Listings[m.Provider].Taken()) {
 			all = append(all, newSource("host/"+m.Name, hostInterval,
 				func(ctx context.Context) (cluster.Host, error) { return w.Host(s, m).Read(ctx) },
@@ -74,6 +75,14 @@ func sources(w World, s *Scope, known cluster.Inventory) []source {
 		}
 		all = append(all, newSource("kubernetes", interval, w.Kubernetes(s).Read,
 			func(inv *cluster.Inventory, r cluster.Reading[cluster.Kubernetes]) { inv.Kubernetes = r }))
+	}
+	if s.State.Bootstrapped && !s.Request.Destroy && !s.Request.Manifest.Spec.Datastore.External() {
+		interval := listingInterval
+		if voting {
+			interval = 2 * eagerInterval
+		}
+		all = append(all, newSource("etcd", interval, w.Etcd(s).Members,
+			func(inv *cluster.Inventory, r cluster.Reading[cluster.Members]) { inv.Etcd = r }))
 	}
 	return all
 }
@@ -125,7 +134,9 @@ func Glance(ctx context.Context, w World, s *Scope) cluster.Inventory {
 
 func readOnce(ctx context.Context, w World, s *Scope, skip func(source) bool) cluster.Inventory {
 	inventory, scope := newInventory(), *s
-	refresh := func() { scope.State = plan.Refresh(plan.Input{Request: s.Request, State: s.State, Inventory: inventory}) }
+	refresh := func() {
+		scope.State = plan.Refresh(plan.Input{Request: s.Request, State: s.State, Inventory: inventory})
+	}
 	refresh()
 	for _, p := range scope.State.Providers {
 		if p.Hosts {
@@ -185,6 +196,8 @@ func (o *observer) outdate(res cluster.Result, provider string) {
 		ids = []string{"provider/listing/" + provider}
 	case cluster.InKubernetes:
 		ids = []string{"kubernetes"}
+	case cluster.InEtcd:
+		ids = []string{"etcd"}
 	}
 	if res.Err != nil {
 		ids = append(ids, "host/"+res.Step.Machine)
@@ -253,5 +266,8 @@ func (o *observer) keepOnly(all []source) {
 	maps.DeleteFunc(o.inventory.Listings, func(name string, _ cluster.Reading[[]cluster.Resource]) bool { return !live["provider/listing/"+name] })
 	if !live["kubernetes"] {
 		o.inventory.Kubernetes = cluster.Reading[cluster.Kubernetes]{}
+	}
+	if !live["etcd"] {
+		o.inventory.Etcd = cluster.Reading[cluster.Members]{}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"skein/internal/cluster"
+	"skein/internal/datastore"
 	"skein/internal/provider"
 )
 
@@ -13,6 +14,8 @@ type World interface {
 	Provider(s *Scope, p cluster.Provider) (provider.Provider, error)
 	Host(s *Scope, m cluster.Machine) Host
 	Kubernetes(s *Scope) Kubernetes
+	// Etcd is used only where the datastore is stacked.
+	Etcd(s *Scope) Etcd
 	NewSecrets() (cluster.Secrets, error)
 }
 
@@ -56,16 +59,37 @@ type Host interface {
 	Bootstrap(ctx context.Context) error
 	// Join makes a worker a node.
 	Join(ctx context.Context, node cluster.NodeSpec, token string) error
-	// Reset undoes all of the above. It leaves alone a host that isn't this cluster's.
+	// JoinControl starts the kubelet of a control machine, and its etcd as one of
+	// these members, of which there are none if the datastore is external.
+	JoinControl(ctx context.Context, node cluster.NodeSpec, members cluster.Members) error
+	// StopAPI stops the control plane gently, and leaves etcd running. StartAPI undoes it.
+	StopAPI(ctx context.Context) error
+	// StopKubelet stops the kubelet for good. Like Reset, it leaves alone a host that
+	// isn't this cluster's.
+	StopKubelet(ctx context.Context) error
+	// Reset undoes all of the above.
 	Reset(ctx context.Context) error
 }
 
 // Kubernetes is the cluster's API.
 type Kubernetes interface {
 	Read(ctx context.Context) (cluster.Kubernetes, error)
-	// EnsureNode creates a machine's Node, or replaces skein's part of it.
+	// EnsureNode creates a machine's Node, or replaces skein's part of it, which lifts
+	// skein's own cordon.
 	EnsureNode(ctx context.Context, m cluster.Machine, spec cluster.NodeSpec) error
 	// CreateToken returns a short-lived token with which one machine can join.
 	CreateToken(ctx context.Context, machine string) (string, error)
 	DeleteToken(ctx context.Context, token string) error
+	// Drain cordons a Node and asks once for its pods' eviction. It and DeleteNode
+	// take a Node with another provider ID for absent, unless the ID given is empty.
+	Drain(ctx context.Context, name, providerID string, off bool) (cluster.Drainage, error)
+	DeleteNode(ctx context.Context, name, providerID string) (absent bool, err error)
+}
+
+// Etcd is the cluster's own etcd.
+type Etcd interface {
+	datastore.Store
+	// AddLearner and Promote succeed if they have been done already.
+	AddLearner(ctx context.Context, peerURL string) error
+	Promote(ctx context.Context, learner cluster.Member) error
 }

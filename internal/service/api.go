@@ -27,6 +27,16 @@ type API interface {
 	// holds the lease, it follows that one's progress. It calls watch from one
 	// goroutine at a time.
 	Apply(ctx context.Context, req ApplyRequest, watch func(Progress)) error
+	// PlanRemoval previews taking one machine out. A name that neither the state,
+	// Kubernetes nor etcd knows is an error.
+	PlanRemoval(ctx context.Context, req RemovalRequest) (ClusterPlan, error)
+	// Remove is Apply for a plan from PlanRemoval. It refills no pool, and fails if
+	// anything of the machine is left. The result says how far it came, even then.
+	Remove(ctx context.Context, req ApplyRequest, watch func(Progress)) (RemovalResult, error)
+	// CancelRemoval takes back a removal that can still be undone, and undoes it.
+	CancelRemoval(ctx context.Context, key cluster.Key, machine string, watch func(Progress)) error
+	// AllowHost lets later applies use a host that was removed.
+	AllowHost(ctx context.Context, key cluster.Key, host string) error
 	// LoadImage puts a Docker or OCI archive on every node, now and later.
 	LoadImage(ctx context.Context, key cluster.Key, name string, archive io.Reader, watch func(Progress)) error
 
@@ -86,6 +96,20 @@ type ApplyRequest struct {
 	TakeOver bool `json:"takeOver,omitempty"`
 }
 
+// RemovalRequest asks for one machine to be taken out.
+type RemovalRequest struct {
+	cluster.Key
+	Machine string `json:"machine"`
+	Force   bool   `json:"force,omitempty"`
+	Replace bool   `json:"replace,omitempty"`
+}
+
+// RemovalResult lists the stages of a removal that have ended.
+type RemovalResult struct {
+	Machine string               `json:"machine"`
+	Stages  cluster.StageResults `json:"stages"`
+}
+
 // Progress is a cluster at one moment of an operation.
 type Progress struct {
 	Status Status `json:"status"`
@@ -114,8 +138,10 @@ type Status struct {
 	// nothing is running and the waits are the last that were reported.
 	Holder   string          `json:"holder,omitempty"`
 	Machines []MachineStatus `json:"machines"`
-	Running  []cluster.Doing `json:"running,omitempty"`
-	Waits    []cluster.Wait  `json:"waits,omitempty"`
+	// KeptOut are the hosts that were removed by name, and not let back.
+	KeptOut []string        `json:"keptOut,omitempty"`
+	Running []cluster.Doing `json:"running,omitempty"`
+	Waits   []cluster.Wait  `json:"waits,omitempty"`
 }
 
 // MachineStatus describes a machine.
@@ -129,6 +155,11 @@ type MachineStatus struct {
 	Since       time.Time     `json:"since"`
 	Address     string        `json:"address"`
 	MeshAddress string        `json:"meshAddress"`
+	// Removal says why it is being removed, if it is.
+	Removal string `json:"removal,omitempty"`
+	// Member is "leader", "voter" or "learner" for a machine in etcd. Like Health, it
+	// comes from a fresh look.
+	Member string `json:"member,omitempty"`
 	// Health comes from a fresh look, and is empty in Progress: "healthy",
 	// "not ready", "stopped", "missing", "no node" or "unknown".
 	Health string `json:"health,omitempty"`

@@ -16,24 +16,30 @@ import (
 // Apply implements API.
 func (s *Service) Apply(ctx context.Context, req ApplyRequest, watch func(Progress)) error {
 	p := req.Plan
-	if len(p.Refusals) > 0 {
-		return fmt.Errorf("%s: %s", p.Key, strings.Join(p.Refusals, "\n"))
-	}
-	if req.Saved {
-		if err := s.recheck(ctx, p); err != nil {
-			return err
-		}
-	}
-	revision, err := s.save(ctx, p)
+	revision, err := s.accept(ctx, req)
 	if err != nil {
 		return err
 	}
-	err = s.converge(ctx, p.Key, goal{revision: revision, destroy: p.Request.Destroy, takeOver: req.TakeOver}, watch)
+	err = s.converge(ctx, p.Key, goal{revision: revision, judge: judgeSettled, destroy: p.Request.Destroy, takeOver: req.TakeOver}, watch)
 	if err == nil && p.Request.Destroy {
 		err = os.RemoveAll(s.world.ImageDir(p.Request.ID))
 		_ = os.Remove(s.world.ImageDir("")) // it stays if other clusters have images
 	}
 	return err
+}
+
+// accept stores a plan's request, unless it is refused or stale, and returns its revision.
+func (s *Service) accept(ctx context.Context, req ApplyRequest) (int64, error) {
+	p := req.Plan
+	if len(p.Refusals) > 0 {
+		return 0, fmt.Errorf("%s: %s", p.Key, strings.Join(p.Refusals, "\n"))
+	}
+	if req.Saved {
+		if err := s.recheck(ctx, p); err != nil {
+			return 0, err
+		}
+	}
+	return s.save(ctx, p)
 }
 
 func stale(key cluster.Key, why string) error {

@@ -19,21 +19,30 @@ const followInterval = 200 * time.Millisecond
 type goal struct {
 	// revision is the request that it saved.
 	revision int64
+	// judge reports whether the wait is over, and if so whether it failed. It sees only
+	// records of that revision or later.
+	judge    func(state.Record) (over bool, err error)
 	destroy  bool
+	narrow   bool
 	takeOver bool
 }
 
-// judge reports whether the wait is over, and if so whether it failed.
-func (g goal) judge(record state.Record) (over bool, err error) {
-	report := record.State.Report
-	switch {
-	case report.Revision < g.revision:
-	case report.Outcome == cluster.Blocked:
-		return true, fmt.Errorf("%s needs your help:%s", record.Key, listWaits(report.Waits, true))
-	case report.Outcome == cluster.Settled:
+func judgeSettled(record state.Record) (over bool, err error) {
+	if record.State.Report.Outcome == cluster.Settled {
 		return true, nil
 	}
+	return judgeBlocked(record)
+}
+
+func judgeBlocked(record state.Record) (over bool, err error) {
+	if report := record.State.Report; report.Outcome == cluster.Blocked {
+		return true, needsHelp(record.Key, report.Waits)
+	}
 	return false, nil
+}
+
+func needsHelp(key cluster.Key, waits []cluster.Wait) error {
+	return fmt.Errorf("%s needs your help:%s", key, listWaits(waits, true))
 }
 
 // listWaits gives each wait a line. Of many, it shows the first few.
@@ -83,14 +92,16 @@ func (s *Service) lead(ctx context.Context, key cluster.Key, lease *state.Lease,
 	// An unreleased lease lapses with this process, so a failure here costs nothing.
 	defer func() { _ = lease.Release(context.WithoutCancel(ctx)) }()
 	loop := reconcile.New(reconcile.Config{
-		Key: key, Store: s.store, Lease: lease, World: s.world, TakeOver: g.takeOver,
+		Key: key, Store: s.store, Lease: lease, World: s.world, TakeOver: g.takeOver, Narrow: g.narrow,
 		Saved: func(record state.Record, events []cluster.Event) {
 			watch(Progress{Status: statusOf(record), Events: events})
 		},
 	})
 	var verdict error
 	err := loop.Run(ctx, func(record state.Record) (over bool) {
-		over, verdict = g.judge(record)
+		if record.State.Report.Revision >= g.revision {
+			over, verdict = g.judge(record)
+		}
 		return over
 	})
 	switch record := loop.Record(); {

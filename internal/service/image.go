@@ -48,7 +48,7 @@ func (s *Service) LoadImage(ctx context.Context, key cluster.Key, name string, a
 	for _, digest := range replaced {
 		_ = os.Remove(filepath.Join(dir, digest)) // at worst it stays until the cluster goes
 	}
-	return s.converge(ctx, key, goal{revision: revision}, watch)
+	return s.converge(ctx, key, goal{revision: revision, judge: judgeSettled, narrow: true}, watch)
 }
 
 // keepImage checks an archive and stores a copy, for the nodes that come later.

@@ -16,6 +16,7 @@ import (
 	"skein/internal/plan"
 	"skein/internal/reconcile"
 	"skein/internal/state"
+	"skein/internal/world"
 )
 
 // Plan implements API.
@@ -64,8 +65,20 @@ func (s *Service) planCluster(ctx context.Context, desired Desired) (ClusterPlan
 	if request.Release, err = s.release(record, desired); err != nil {
 		return ClusterPlan{}, err
 	}
-	request.Manifest, request.Dir, request.Destroy = desired.Manifest, desired.Dir, false
+	request.Manifest, request.Dir, request.Destroy, request.Abandon = desired.Manifest, desired.Dir, false, false
+	if err := checkDatastore(record, desired); err != nil {
+		return ClusterPlan{}, err
+	}
 	return s.preview(ctx, record, request)
+}
+
+// checkDatastore reads an external datastore's credentials before a new cluster
+// makes any machine. Later they are needed only when a control machine joins.
+func checkDatastore(record state.Record, desired Desired) (err error) {
+	if !record.State.Bootstrapped {
+		_, err = world.ReadDatastore(desired.Manifest.Spec.Datastore, desired.Dir)
+	}
+	return err
 }
 
 // lookUp returns a record with revision zero for a cluster that is not stored.
@@ -99,21 +112,32 @@ func (s *Service) release(record state.Record, desired Desired) (cluster.Release
 }
 
 func (s *Service) preview(ctx context.Context, record state.Record, request cluster.Request) (ClusterPlan, error) {
-	in := plan.Input{Request: request, State: record.State}
+	in, err := s.look(ctx, record, request)
+	if err != nil {
+		return ClusterPlan{}, err
+	}
+	return planOf(record, in), nil
+}
+
+// look reads the world on behalf of a request, and tidies that request's removals.
+func (s *Service) look(ctx context.Context, record state.Record, request cluster.Request) (in plan.Input, err error) {
 	scope := &reconcile.Scope{Request: request, State: record.State}
+	if record.Revision != 0 {
+		if scope.Secrets, err = s.store.Secrets(ctx, record.Key); err != nil {
+			return in, err
+		}
+	}
+	in = plan.Input{Request: request, State: record.State, Inventory: reconcile.Observe(ctx, s.world, scope), Now: time.Now()}
+	in.Request.Removals = plan.Tidy(in)
+	return in, context.Cause(ctx)
+}
+
+func planOf(record state.Record, in plan.Input) ClusterPlan {
 	var stored *cluster.Request
 	if record.Revision != 0 {
-		var err error
-		if scope.Secrets, err = s.store.Secrets(ctx, record.Key); err != nil {
-			return ClusterPlan{}, err
-		}
 		stored = &record.Request
 	}
-	in.Inventory, in.Now = reconcile.Observe(ctx, s.world, scope), time.Now()
-	if ctx.Err() != nil {
-		return ClusterPlan{}, context.Cause(ctx)
-	}
-	return ClusterPlan{Key: record.Key, Revision: record.Revision, Request: request, Preview: plan.Preview(in, stored)}, nil
+	return ClusterPlan{Key: record.Key, Revision: record.Revision, Request: in.Request, Preview: plan.Preview(in, stored)}
 }
 
 // PlanDestroy implements API.

@@ -32,15 +32,28 @@ func (s *Service) Status(ctx context.Context, key cluster.Key) (Status, error) {
 	if record.Holder == "" {
 		status.Running = nil
 	}
-	health := plan.Health(plan.Input{Request: record.Request, State: record.State, Inventory: reconcile.Glance(ctx, s.world, scope)})
+	inventory := reconcile.Glance(ctx, s.world, scope)
+	health := plan.Health(plan.Input{Request: record.Request, State: record.State, Inventory: inventory})
 	for i := range status.Machines {
 		m := &status.Machines[i]
-		m.Health = string(health[m.Name])
+		m.Health, m.Member = string(health[m.Name]), standing(inventory.Etcd.Value.Known(m.Name, m.MeshAddress))
 		if m.Phase == cluster.Ready && !slices.Contains([]plan.Condition{plan.Healthy, plan.Unknown}, health[m.Name]) {
 			status.Ready--
 		}
 	}
 	return status, context.Cause(ctx)
+}
+
+func standing(member *cluster.Member) string {
+	switch {
+	case member == nil:
+		return ""
+	case member.Leader:
+		return "leader"
+	case member.Learner:
+		return "learner"
+	}
+	return "voter"
 }
 
 // statusOf describes a cluster from its record alone.
@@ -56,13 +69,23 @@ func statusOf(record state.Record) Status {
 	if report.Revision < record.Revision {
 		status.Outcome = cluster.Working
 	}
+	reasons := make(map[string]string)
+	for _, d := range record.State.Removals {
+		reasons[d.Machine] = d.Reason
+	}
+	for _, q := range record.Request.Removals {
+		if d := record.State.Removal(q.Machine); d != nil && d.Finished && d.Borrowed {
+			status.KeptOut = append(status.KeptOut, q.Machine)
+		}
+	}
 	for _, m := range record.State.Machines {
+		meshAddress, _ := m.MeshAddress.MarshalText() // which never fails, and is empty for none
 		if m.Phase == cluster.Ready {
 			status.Ready++
 		}
 		status.Machines = append(status.Machines, MachineStatus{
 			Name: m.Name, Pool: m.Pool, Role: m.Role, Provider: m.Provider, Zone: m.Offering.Zone,
-			Phase: m.Phase, Since: m.Since, Address: m.Resource.Address, MeshAddress: m.MeshAddress.String(),
+			Phase: m.Phase, Since: m.Since, Address: m.Resource.Address, MeshAddress: string(meshAddress), Removal: reasons[m.Name],
 		})
 	}
 	return status

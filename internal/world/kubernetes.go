@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -53,8 +54,25 @@ func (k kubernetes) DeleteToken(ctx context.Context, token string) error {
 	return k.world.withAPI(ctx, k.scope, func(c *kube.Client) error { return c.DeleteToken(ctx, token) })
 }
 
+func (k kubernetes) Drain(ctx context.Context, name, providerID string, off bool) (drainage cluster.Drainage, err error) {
+	err = k.world.withAPI(ctx, k.scope, func(c *kube.Client) (err error) {
+		drainage, err = c.Drain(ctx, name, providerID, off)
+		return err
+	})
+	return drainage, err
+}
+
+func (k kubernetes) DeleteNode(ctx context.Context, name, providerID string) (absent bool, err error) {
+	err = k.world.withAPI(ctx, k.scope, func(c *kube.Client) (err error) {
+		absent, err = c.DeleteNode(ctx, name, providerID)
+		return err
+	})
+	return absent, err
+}
+
 // Kubeconfig returns an administrator's kubeconfig for a control machine whose API
-// server is ready. It prefers one that this computer can reach without SSH.
+// server is ready. It prefers one that is staying, and then one that this computer can
+// reach without SSH.
 func (w *World) Kubeconfig(ctx context.Context, s *reconcile.Scope) ([]byte, error) {
 	endpoint := func(m cluster.Machine) string {
 		return net.JoinHostPort(m.Resource.Address, strconv.Itoa(cluster.APIPort))
@@ -65,7 +83,8 @@ func (w *World) Kubeconfig(ctx context.Context, s *reconcile.Scope) ([]byte, err
 		})
 	}
 	hangUp := func(g *gateway) { g.hangUp() }
-	found, err := firstOf(ctx, serving(s), direct, hangUp)
+	staying := slices.DeleteFunc(serving(s), func(m cluster.Machine) bool { return s.State.Removal(m.Name) != nil })
+	found, err := firstOf(ctx, staying, direct, hangUp)
 	if err != nil {
 		found, err = firstOf(ctx, serving(s), func(ctx context.Context, m cluster.Machine) (*gateway, error) { return w.tunnel(ctx, s, m) }, hangUp)
 	}

@@ -73,7 +73,9 @@ func (m *machine) Check(ctx context.Context) (facts cluster.Facts, pins cluster.
 		return facts, pins, err
 	}
 	if m.Offering.Host { // a machine that a provider has just made has no owner
-		if _, err := m.readOwner(ctx, conn); err != nil && !errors.Is(err, errUnclaimed) {
+		if _, err := m.readOwner(ctx, conn); err == nil {
+			return cluster.Facts{Used: true}, conn.Pins(), nil // it is checked after its reset
+		} else if !errors.Is(err, errUnclaimed) {
 			return facts, pins, err
 		}
 	}
@@ -169,6 +171,18 @@ func (m *machine) Found(ctx context.Context, node cluster.NodeSpec) error {
 	return m.run(ctx, script)
 }
 
+func (m *machine) JoinControl(ctx context.Context, node cluster.NodeSpec, members cluster.Members) (err error) {
+	config, request := m.kubeadm(node), m.scope.Request
+	if config.External, err = ReadDatastore(request.Manifest.Spec.Datastore, request.Dir); err != nil {
+		return err
+	}
+	script, err := kubeadm.JoinControlScript(config, members)
+	if err != nil {
+		return err
+	}
+	return m.run(ctx, script)
+}
+
 // apiStartTime is how long an API server may take to become ready.
 const apiStartTime = 2 * time.Minute
 
@@ -203,18 +217,37 @@ func (m *machine) Join(ctx context.Context, node cluster.NodeSpec, token string)
 	return m.run(ctx, script)
 }
 
-func (m *machine) Reset(ctx context.Context) error {
+func (m *machine) StopAPI(ctx context.Context) error { return m.undo(ctx, kubeadm.StopAPIScript()) }
+
+func (m *machine) StopKubelet(ctx context.Context) error {
+	return m.undo(ctx, kubeadm.StopKubeletScript())
+}
+
+func (m *machine) undo(ctx context.Context, script host.Script) error {
+	sh, err := m.changeIfOurs(ctx)
+	if sh != nil {
+		_, err = sh.Run(ctx, script)
+	}
+	return err
+}
+
+// changeIfOurs returns no shell and no error for a host that isn't this cluster's.
+func (m *machine) changeIfOurs(ctx context.Context) (host.Shell, error) {
 	conn, err := m.dial(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if _, err := m.readOwner(ctx, conn); errors.Is(err, errUnclaimed) || errors.Is(err, errForeign) {
-		return nil
+		return nil, nil
 	} else if err != nil {
-		return err
+		return nil, err
 	}
-	sh, err := m.change(ctx, true)
-	if err != nil {
+	return m.change(ctx, true)
+}
+
+func (m *machine) Reset(ctx context.Context) error {
+	sh, err := m.changeIfOurs(ctx)
+	if sh == nil {
 		return err
 	}
 	if err := install.Reset(ctx, sh); err != nil {

@@ -68,6 +68,8 @@ erase() {
 clear_network() {
   local namespace family table tool
   for namespace in /run/netns/cni-*; do
+    # Closing sockets can keep a namespace, and the host's routes to it, for minutes.
+    ip -n "${namespace##*/}" link delete eth0 2>/dev/null || true
     umount --lazy "$namespace" 2>/dev/null || true
     rm -f "$namespace"
   done

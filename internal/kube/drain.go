@@ -1,0 +1,123 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/util/retry"
+
+	"skein/internal/cluster"
+)
+
+// ownNode returns the Node of that name, or nil if it is absent or has another
+// provider ID. An empty ID matches any.
+func (c *Client) ownNode(ctx context.Context, name, providerID string) (*corev1.Node, error) {
+	node, err := c.api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil || providerID != "" && node.Spec.ProviderID != "" && node.Spec.ProviderID != providerID {
+		return nil, ignoreNotFound(err)
+	}
+	return node, nil
+}
+
+// Drain cordons a Node and asks once for the eviction of each of its pods. It never
+// waits: call it again until nothing is Waiting. DaemonSets' pods and static pods
+// stay. Pods that are terminating are not waited for if the Node is not Ready, or
+// the machine is known to be off, since no kubelet will confirm their end.
+func (c *Client) Drain(ctx context.Context, name, providerID string, off bool) (cluster.Drainage, error) {
+	node, err := c.cordon(ctx, name, providerID)
+	if node == nil || err != nil {
+		return cluster.Drainage{Absent: err == nil}, err
+	}
+	pods, err := c.api.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", name).String()})
+	if err != nil {
+		return cluster.Drainage{}, fmt.Errorf("list the pods of %s: %w", name, err)
+	}
+	var blocked, ending []string
+	for i := range pods.Items {
+		pod := &pods.Items[i]
+		if stays(pod) {
+			continue
+		}
+		title, refusal := "pod "+pod.Namespace+"/"+pod.Name, ""
+		if pod.DeletionTimestamp == nil {
+			if refusal, err = c.evict(ctx, pod); err != nil {
+				return cluster.Drainage{}, fmt.Errorf("evict %s: %w", title, err)
+			}
+		}
+		if refusal != "" {
+			blocked = append(blocked, title+" can't be evicted: "+refusal)
+		} else if !off && nodeOf(node).Ready {
+			ending = append(ending, title+" is terminating")
+		}
+	}
+	const most = 3
+	left := slices.Concat(blocked, ending)
+	if len(left) > most {
+		left = append(left[:most], fmt.Sprintf("and %d more", len(left)-most))
+	}
+	return cluster.Drainage{Waiting: strings.Join(left, "; ")}, nil
+}
+
+// cordon marks the cordon as skein's, unless someone else's is there already.
+func (c *Client) cordon(ctx context.Context, name, providerID string) (node *corev1.Node, err error) {
+	err = retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
+		if node, err = c.ownNode(ctx, name, providerID); node == nil || node.Spec.Unschedulable {
+			return err
+		}
+		node.Spec.Unschedulable = true
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, cordonAnnotation, "true")
+		_, err = c.api.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cordon %s: %w", name, err)
+	}
+	return node, nil
+}
+
+func stays(pod *corev1.Pod) bool {
+	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	owner := metav1.GetControllerOf(pod)
+	return static || owner != nil && owner.Kind == "DaemonSet" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// evict returns why the pod may not go just now, or nothing if it is going.
+func (c *Client) evict(ctx context.Context, pod *corev1.Pod) (refusal string, err error) {
+	eviction := &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
+	}
+	// The client would otherwise sit out the ten seconds that a refusal asks for.
+	err = c.api.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+		SubResource("eviction").Body(eviction).MaxRetries(0).Do(ctx).Error()
+	var status apierrors.APIStatus
+	switch cause, budget := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); {
+	case err == nil, apierrors.IsNotFound(err):
+		return "", nil
+	case budget:
+		return strings.Replace(cause.Message, "The ", "the ", 1), nil
+	case errors.As(err, &status): // as for a pod under two budgets, or a webhook's veto
+		return status.Status().Message, nil
+	}
+	return "", err
+}
+
+// DeleteNode deletes a Node, unless it has another provider ID. An empty ID matches any.
+func (c *Client) DeleteNode(ctx context.Context, name, providerID string) (absent bool, err error) {
+	node, err := c.ownNode(ctx, name, providerID)
+	if node != nil {
+		err = ignoreNotFound(c.api.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(node.UID))}))
+	}
+	if err != nil {
+		return false, fmt.Errorf("delete the Node %s: %w", name, err)
+	}
+	return node == nil, nil
+}

@@ -1,0 +1,250 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+)
+
+// This file chooses which machines leave. removal.go takes them out.
+
+// removal returns the removal of the machine with that name, or nil. The pointer
+// lasts until chooseLeavers runs.
+func (r *round) removal(name string) *cluster.Removal {
+	if i, ok := r.leaving[name]; ok {
+		return &r.State.Removals[i]
+	}
+	return nil
+}
+
+func (r *round) indexRemovals() {
+	r.leaving = make(map[string]int, len(r.State.Removals))
+	for i := range r.State.Removals {
+		r.leaving[r.State.Removals[i].Machine] = i
+	}
+}
+
+// staying yields the machines that are not being removed.
+func (r *round) staying() func(func(*cluster.Machine) bool) {
+	return func(yield func(*cluster.Machine) bool) {
+		for m := range r.machines() {
+			if r.removal(m.Name) == nil && !yield(m) {
+				return
+			}
+		}
+	}
+}
+
+// chooseLeavers begins the removals that the request calls for, and cancels those
+// that it no longer does while they can still be undone.
+func (r *round) chooseLeavers() {
+	reasons, requests := make(map[string]string), make(map[string]cluster.RemovalRequest)
+	for _, q := range r.Request.Removals {
+		reasons[q.Machine], requests[q.Machine] = "its removal was asked for", q
+		if q.Replace {
+			reasons[q.Machine] = "its replacement was asked for"
+		}
+	}
+	rest := make(map[string][]*cluster.Machine)
+	for m := range r.machines() {
+		if reasons[m.Name] != "" || !m.Revocable() {
+			continue
+		}
+		if reason := r.unwanted(m); reason != "" {
+			reasons[m.Name] = reason
+		} else {
+			rest[m.Pool] = append(rest[m.Pool], m)
+		}
+	}
+	for _, pool := range r.spec.Pools {
+		for _, m := range r.surplus(pool, rest[pool.Name]) {
+			reasons[m.Name] = fmt.Sprintf("pool %s is to have %d", pool.Name, pool.Max())
+		}
+	}
+
+	r.State.Removals = slices.DeleteFunc(r.State.Removals, func(d cluster.Removal) bool { return reasons[d.Machine] == "" && r.release(d) })
+	r.indexRemovals()
+	for _, name := range slices.Sorted(maps.Keys(reasons)) {
+		if r.removal(name) == nil {
+			r.leaving[name] = len(r.State.Removals)
+			r.State.Removals = append(r.State.Removals, cluster.Removal{RemovalRequest: cluster.RemovalRequest{Machine: name}})
+			r.event(cluster.Info, name, "to be removed: %s", reasons[name])
+		}
+		d := r.removal(name)
+		d.Reason = reasons[name]
+		if m := r.machine(name); m != nil {
+			d.Pool, d.Borrowed = m.Pool, m.Offering.Host
+		}
+		r.adopt(d, requests[name])
+	}
+}
+
+// unwanted says why the manifest has no place for a machine, whatever its pool's count.
+func (r *round) unwanted(m *cluster.Machine) string {
+	pool := r.pools[m.Pool]
+	switch {
+	case pool == nil:
+		return "pool " + m.Pool + " was deleted"
+	case pool.Role != m.Role:
+		return fmt.Sprintf("pool %s is now of role %s", m.Pool, pool.Role)
+	case !slices.Contains(pool.Providers, m.Provider):
+		return fmt.Sprintf("pool %s no longer uses %s", m.Pool, m.Provider)
+	case !m.Offering.Host:
+		return ""
+	}
+	switch catalog, host := r.Inventory.Catalogs[m.Provider], r.hosts()[m.Name]; {
+	case !catalog.OK():
+		r.awaitReading("", "the catalog of "+m.Provider, catalog.Err, "check the provider's settings")
+		if d := r.removal(m.Name); d != nil {
+			return d.Reason
+		}
+	case host == nil || host.provider != m.Provider:
+		return "the host is no longer listed at " + m.Provider
+	case host.pool != "" && host.pool != m.Pool:
+		return "the host is now kept for pool " + host.pool
+	}
+	return ""
+}
+
+// release ends a removal that nothing asks for, if it can, and reports whether it did.
+func (r *round) release(d cluster.Removal) bool {
+	switch m := r.machine(d.Machine); {
+	case d.Finished:
+		return len(retriable(&d)) == 0
+	case m == nil || !m.Revocable():
+		return false
+	case m.Phase == cluster.Draining:
+		r.move(m, d.Was)
+	}
+	r.event(cluster.Info, d.Machine, "its removal is cancelled")
+	r.cancelled = append(r.cancelled, d.Machine)
+	return true
+}
+
+// adopt takes up a user's request, or its withdrawal. A new attempt tries again what
+// failed, and once the removal has finished it looks again at everything.
+func (r *round) adopt(d *cluster.Removal, q cluster.RemovalRequest) {
+	q.Machine = d.Machine
+	if m := r.machine(d.Machine); m == nil || !m.Revocable() {
+		q.Force = q.Force || d.Force
+	}
+	again := q.Attempt > d.Attempt
+	d.RemovalRequest = q
+	if !again {
+		return
+	}
+	d.Results = slices.DeleteFunc(slices.Clone(d.Results), func(s cluster.StageResult) bool { return d.Finished || s.Verdict == cluster.Failed })
+	if d.Finished {
+		d.Finished, d.Generation = false, 0
+		r.recall(d)
+	}
+}
+
+// recall gives a host that could not be reset its record back, for another try.
+func (r *round) recall(d *cluster.Removal) {
+	if d.Host != nil {
+		r.add(*d.Host)
+		d.Host = nil
+	}
+}
+
+// rank orders a pool's machines by how readily they are given up.
+type rank int
+
+const (
+	deadMember rank = iota // it endangers the quorum
+	chosen                 // its removal has begun
+	broken
+	unfinished
+	healthy
+)
+
+func (r *round) rank(m *cluster.Machine) rank {
+	node, seen := r.Inventory.Kubernetes.Value.Nodes[m.Name]
+	res, listed := r.resourceOf(m)
+	switch {
+	case m.Phase == cluster.Ready && r.memberDown(m), m.Phase == cluster.Draining && r.memberDown(m):
+		return deadMember
+	case r.removal(m.Name) != nil:
+		return chosen
+	case r.down(m), listed && res == nil && m.Resource.ID != "":
+		return broken
+	case m.Phase != cluster.Ready:
+		return unfinished
+	case r.Inventory.Kubernetes.OK() && (!seen || !node.Ready):
+		return broken
+	}
+	return healthy
+}
+
+// surplus chooses the machines that a pool has too many of: the lowest in rank and,
+// among equals, from the fullest zone the newest that doesn't lead etcd.
+func (r *round) surplus(pool manifest.Pool, machines []*cluster.Machine) (out []*cluster.Machine) {
+	excess := len(machines) - pool.Max()
+	if excess <= 0 {
+		return nil
+	}
+	type place struct{ provider, zone string }
+	load := make(map[place]int)
+	var byRank [healthy + 1][]*cluster.Machine
+	for _, m := range slices.Backward(machines) {
+		k := r.rank(m)
+		byRank[k] = append(byRank[k], m)
+		load[place{m.Provider, m.Offering.Zone}]++
+	}
+	for k, equals := range byRank {
+		if rank(k) > chosen && len(out) < excess && !r.surveyed(machines) {
+			break
+		}
+		for len(equals) > 0 && len(out) < excess {
+			next := equals[0]
+			if len(equals) > excess-len(out) {
+				next = slices.MinFunc(equals, func(a, b *cluster.Machine) int {
+					return cmp.Or(cmp.Compare(load[place{b.Provider, b.Offering.Zone}], load[place{a.Provider, a.Offering.Zone}]), cmp.Compare(r.leads(a), r.leads(b)))
+				})
+			}
+			i := slices.Index(equals, next)
+			out, equals = append(out, next), slices.Delete(equals, i, i+1)
+			load[place{next.Provider, next.Offering.Zone}]--
+		}
+	}
+	return out
+}
+
+func (r *round) leads(m *cluster.Machine) int {
+	member := ownMember(r.Inventory.Etcd.Value, m)
+	return one(member != nil && member.Leader)
+}
+
+// surveyed reports whether the sources that tell which machines are broken have
+// been tried, with any result.
+func (r *round) surveyed(machines []*cluster.Machine) bool {
+	inv := &r.Inventory
+	unread := slices.ContainsFunc(machines, func(m *cluster.Machine) bool {
+		return !inv.Listings[m.Provider].Taken() || r.State.Bootstrapped && (!inv.Kubernetes.Taken() || m.IsControl() && r.stacked() && !inv.Etcd.Taken())
+	})
+	if unread {
+		r.awaitReading("", "the machines' health", nil, "")
+	}
+	return !unread
+}
+
+// Tidy returns the request's removals without those that have served their purpose.
+// One of a host stays for as long as the host is listed, to keep it out.
+func Tidy(in Input) (kept []cluster.RemovalRequest) {
+	r := newRound(in)
+	unread := slices.ContainsFunc(r.spec.Providers, func(p manifest.Provider) bool { return !r.Inventory.Catalogs[p.Name].OK() })
+	for _, q := range in.Request.Removals {
+		if d := r.removal(q.Machine); d != nil && d.Finished && d.Attempt == q.Attempt {
+			if q.Replace = false; !d.Borrowed || r.hosts()[q.Machine] == nil && !unread {
+				continue
+			}
+		}
+		kept = append(kept, q)
+	}
+	return kept
+}

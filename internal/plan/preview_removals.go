@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+)
+
+// showRemovals chooses the machines that leave, and refuses what is unsafe among
+// those that the stored request did not ask for already.
+func (p *preview) showRemovals() {
+	begun := make(map[string]cluster.RemovalRequest)
+	for _, d := range p.State.Removals {
+		begun[d.Machine] = d.RemovalRequest
+	}
+	p.chooseLeavers()
+	fresh := func(d *cluster.Removal) bool {
+		was, ok := begun[d.Machine]
+		return !ok || d.Attempt > was.Attempt
+	}
+	for _, name := range p.cancelled {
+		p.change(cluster.Update, "machine", name, describe(p.machine(name)), "its removal is cancelled")
+	}
+	for i := range p.State.Removals {
+		d := &p.State.Removals[i]
+		switch m := p.machine(d.Machine); {
+		case d.Finished && len(retriable(d)) == 0:
+			if d.Host != nil && !p.Narrow {
+				p.warning("%s was forced out and not reset, so it still holds the cluster's keys; once it answers, run `skein node remove %s %[1]s --force`", d.Machine, p.key())
+			}
+		case m == nil:
+			p.change(cluster.Remove, "machine", d.Machine, "whatever is left of it", d.Reason)
+		default:
+			p.change(cluster.Remove, "machine", m.Name, describe(m), d.Reason+how(d, m))
+			if fresh(d) && d.Attempt > 0 {
+				p.reviewRequest(d, m)
+			}
+		}
+	}
+	if p.stacked() && p.State.Bootstrapped {
+		p.reviewQuorum(fresh)
+	}
+}
+
+func how(d *cluster.Removal, m *cluster.Machine) (text string) {
+	if d.Force {
+		text = "; it is not drained"
+	}
+	if m.Offering.Host {
+		text += "; the host is reset for reuse"
+	}
+	return text
+}
+
+// reviewRequest judges a removal that was asked for by name.
+func (p *preview) reviewRequest(d *cluster.Removal, m *cluster.Machine) {
+	others := false
+	for other := range p.staying() {
+		others = others || other.IsControl() && other.Serving
+	}
+	switch {
+	case p.isFounder(m):
+		p.refusal("%s is founding the cluster; let `skein apply` finish, or %s", m.Name, p.removalRemedy(m))
+	case p.State.Bootstrapped && m.IsControl() && m.Revocable() && !others && !d.Replace:
+		p.refusal("%s is the last control node; add another first, or use `skein node replace` or `skein destroy`", m.Name)
+	}
+}
+
+// reviewQuorum plays the removals through etcd's member list in the order in which
+// they would happen: members that are down, then newcomers, then the others.
+func (p *preview) reviewQuorum(fresh func(*cluster.Removal) bool) {
+	type leaver struct {
+		*cluster.Removal
+		member cluster.Member
+	}
+	reading := p.Inventory.Etcd
+	members := reading.Value
+	var leavers []leaver
+	for i := range p.State.Removals {
+		d := &p.State.Removals[i]
+		m := p.machine(d.Machine)
+		if member := memberNamed(members, d.Machine, m); member != nil && !d.Finished {
+			leavers = append(leavers, leaver{d, *member})
+		} else if !reading.OK() && m != nil && m.IsControl() && m.Revocable() && fresh(d) && p.Narrow {
+			p.refusal("%s can't be removed while %s are unknown: %v; repair the other control machines first", m.Name, etcdMembers, reading.Err)
+		}
+	}
+	// An apply starts stopped machines, and every run removes stale members.
+	members = slices.Clone(members)
+	for i, member := range members {
+		if m := p.machine(member.Name); m != nil && !p.Narrow && m.Resource.Power == cluster.Stopped && (p.removal(m.Name) == nil || !reading.Value.Quorate()) {
+			members[i].Healthy = true
+		}
+	}
+	for _, member := range members {
+		owned := p.first(func(m *cluster.Machine) bool { return ownMember(cluster.Members{member}, m) != nil }) != nil
+		if !owned && !member.Healthy && p.removal(member.Name) == nil && members.CheckRemoval(member.ID) == nil {
+			p.change(cluster.Remove, "member", member.String(), "", "it is down and belongs to no machine")
+			members = members.Without(member.ID)
+		} else if !owned && p.removal(member.Name) == nil {
+			p.warning("%s is in etcd but belongs to no machine; it is left alone", member)
+		}
+	}
+
+	serving := 0
+	for m := range p.staying() {
+		if m.Serving {
+			serving++
+		}
+	}
+	newcomers := p.wanted(manifest.RoleControl) - serving
+	slices.SortStableFunc(leavers, func(a, b leaver) int { return cmp.Compare(one(a.member.Healthy), one(b.member.Healthy)) })
+	for _, l := range leavers {
+		var err error
+		if l.member.Healthy && !l.member.Learner && (l.Replace || l.Attempt == 0) {
+			for ; newcomers > 0; newcomers-- {
+				err = cmp.Or(err, members.CheckAddition())
+				members = append(members, cluster.Member{Healthy: true})
+			}
+		}
+		if err = cmp.Or(err, members.CheckRemoval(l.member.ID)); err != nil {
+			if fresh(l.Removal) && len(p.Refusals) == 0 {
+				p.refusal("%s can't be removed: %v", l.Machine, err)
+			}
+			continue
+		}
+		members = members.Without(l.member.ID)
+	}
+}
+
+func one(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}

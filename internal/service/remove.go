@@ -1,0 +1,184 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"skein/internal/cluster"
+	"skein/internal/plan"
+	"skein/internal/state"
+)
+
+// PlanRemoval implements API.
+func (s *Service) PlanRemoval(ctx context.Context, req RemovalRequest) (ClusterPlan, error) {
+	record, err := s.get(ctx, req.Key)
+	if err != nil {
+		return ClusterPlan{}, err
+	}
+	if record.Request.Destroy {
+		return ClusterPlan{}, fmt.Errorf("%s is half destroyed; finish with `skein destroy %[1]s`, which takes --force too", req.Key)
+	}
+	in, err := s.look(ctx, record, record.Request)
+	if err != nil {
+		return ClusterPlan{}, err
+	}
+	if err := checkKnown(req, in); err != nil {
+		return ClusterPlan{}, err
+	}
+	q := cluster.RemovalRequest{Machine: req.Machine, Force: req.Force, Replace: req.Replace}
+	if d := record.State.Removal(q.Machine); d != nil {
+		q.Attempt = d.Attempt
+	}
+	removals := slices.DeleteFunc(in.Request.Removals, func(old cluster.RemovalRequest) bool {
+		if old.Machine == q.Machine {
+			q.Attempt = max(q.Attempt, old.Attempt)
+		}
+		return old.Machine == q.Machine
+	})
+	q.Attempt++
+	in.Request.Removals, in.Narrow = append(removals, q), true
+	return planOf(record, in), nil
+}
+
+// checkKnown refuses a name that neither the state, Kubernetes nor etcd has. Only
+// force touches what the state has no record of.
+func checkKnown(req RemovalRequest, in plan.Input) error {
+	known := machineNames(in.State)
+	for _, d := range in.State.Removals {
+		known = append(known, d.Machine)
+	}
+	if slices.Contains(known, req.Machine) || plan.Planned(&in.State, req.Machine) && (req.Force || !req.Replace && !stranger(in, req.Machine)) {
+		return nil
+	}
+	if stranger(in, req.Machine) {
+		if req.Force && !req.Replace {
+			return nil
+		}
+		return cluster.NeedsUser(fmt.Errorf("%s is known to Kubernetes or etcd, but skein has no record of it", req.Machine),
+			"take it out with `skein node remove %s %s --force`", req.Key, req.Machine)
+	}
+	for name := range in.Inventory.Kubernetes.Value.Nodes {
+		known = append(known, name)
+	}
+	for _, member := range in.Inventory.Etcd.Value {
+		known = append(known, member.Name)
+	}
+	slices.Sort(known)
+	return unknown("machine", req.Machine, known, fmt.Sprintf("`skein status %s` shows those that there are", req.Key))
+}
+
+func stranger(in plan.Input, name string) bool {
+	_, node := in.Inventory.Kubernetes.Value.Nodes[name]
+	return node || name != "" && in.Inventory.Etcd.Value.Known(name) != nil
+}
+
+// Remove implements API.
+func (s *Service) Remove(ctx context.Context, req ApplyRequest, watch func(Progress)) (RemovalResult, error) {
+	removals := req.Plan.Request.Removals
+	if len(removals) == 0 {
+		return RemovalResult{}, fmt.Errorf("the plan for %s removes nothing", req.Plan.Key)
+	}
+	q := removals[len(removals)-1]
+	result := RemovalResult{Machine: q.Machine, Stages: cluster.StageResults{}}
+	revision, err := s.accept(ctx, req)
+	if err != nil {
+		return result, err
+	}
+	judge := func(record state.Record) (bool, error) {
+		if d := record.State.Removal(q.Machine); d != nil && d.Attempt >= q.Attempt {
+			result.Stages = append(cluster.StageResults{}, d.Results...)
+		}
+		return judgeRemoval(record, q)
+	}
+	return result, s.converge(ctx, req.Plan.Key, goal{revision: revision, judge: judge, narrow: true, takeOver: req.TakeOver}, watch)
+}
+
+// judgeRemoval ends the wait on this removal's own outcome, whatever else is amiss.
+func judgeRemoval(record state.Record, q cluster.RemovalRequest) (over bool, err error) {
+	d, report := record.State.Removal(q.Machine), record.State.Report
+	if !slices.ContainsFunc(record.Request.Removals, func(other cluster.RemovalRequest) bool { return other.Machine == q.Machine }) {
+		if m := record.State.Machine(q.Machine); m != nil && m.Revocable() {
+			return true, fmt.Errorf("the removal of %s has been cancelled meanwhile", q.Machine)
+		} else if d == nil {
+			return true, nil
+		}
+	} else if d == nil || d.Attempt < q.Attempt {
+		return judgeBlocked(record)
+	}
+	ours := func(subject string) bool {
+		m := record.State.Machine(subject)
+		return subject == q.Machine || q.Replace && m != nil && m.Pool == d.Pool && m.Phase != cluster.Ready
+	}
+	if left := d.Results.Left(); d.Finished && len(left) > 0 {
+		return true, cluster.NeedsUser(fmt.Errorf("%s is not wholly removed", q.Machine), "mend what failed and run the command again")
+	}
+	stuck := slices.DeleteFunc(slices.Clone(report.Waits), func(w cluster.Wait) bool { return !w.Stuck || !ours(w.Subject) })
+	if len(stuck) > 0 {
+		return true, needsHelp(record.Key, stuck)
+	}
+	if !d.Finished || slices.ContainsFunc(record.State.Machines, func(m cluster.Machine) bool { return ours(m.Name) }) {
+		return judgeBlocked(record)
+	}
+	// What follows from the removal, such as deleting an empty network, is seen through.
+	return len(report.Running) == 0 && !slices.ContainsFunc(report.Waits, func(w cluster.Wait) bool { return w.Subject == "" && !w.Stuck }), nil
+}
+
+// CancelRemoval implements API.
+func (s *Service) CancelRemoval(ctx context.Context, key cluster.Key, machine string, watch func(Progress)) error {
+	tooLate := cluster.NeedsUser(fmt.Errorf("the removal of %s has gone too far to be cancelled", machine), "finish it with `skein node remove %s %s`", key, machine)
+	revision, err := s.amend(ctx, key, func(record *state.Record) error {
+		m, d := record.State.Machine(machine), record.State.Removal(machine)
+		switch asked := withdraw(&record.Request, machine); {
+		case m == nil && d == nil && !asked:
+			return unknown("machine", machine, machineNames(record.State), fmt.Sprintf("`skein status %s` shows those that there are", key))
+		case d != nil && d.Finished:
+			return fmt.Errorf("%s has been removed already", machine)
+		case d != nil && (m == nil || !m.Revocable()):
+			return tooLate
+		case !asked && d != nil && d.Attempt == 0:
+			return cluster.NeedsUser(fmt.Errorf("%s is being removed because %s", machine, d.Reason), "to keep it, put the manifest back and apply it")
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.converge(ctx, key, goal{revision: revision, narrow: true, judge: func(record state.Record) (bool, error) {
+		d, report := record.State.Removal(machine), record.State.Report
+		switch {
+		case report.Outcome == cluster.Working:
+			return false, nil
+		case d != nil || record.State.Machine(machine) == nil:
+			return true, tooLate
+		case slices.ContainsFunc(report.Waits, func(w cluster.Wait) bool { return w.Stuck && (w.Subject == machine || w.Subject == "") }):
+			return judgeBlocked(record)
+		}
+		return true, nil
+	}}, watch)
+}
+
+// AllowHost implements API.
+func (s *Service) AllowHost(ctx context.Context, key cluster.Key, host string) error {
+	_, err := s.amend(ctx, key, func(record *state.Record) error {
+		var out []string
+		for _, q := range record.Request.Removals {
+			out = append(out, q.Machine)
+		}
+		if !withdraw(&record.Request, host) {
+			return unknown("removed host", host, out, fmt.Sprintf("`skein status %s` shows those that are kept out", key))
+		}
+		if d := record.State.Removal(host); d == nil || !d.Finished {
+			return cluster.NeedsUser(fmt.Errorf("%s is still being removed", host), "let that finish, or keep it with `skein node cancel %s %s`", key, host)
+		}
+		return nil
+	})
+	return err
+}
+
+// withdraw takes a machine's removal out of a request, and reports whether it was there.
+func withdraw(request *cluster.Request, machine string) bool {
+	before := len(request.Removals)
+	request.Removals = slices.DeleteFunc(request.Removals, func(q cluster.RemovalRequest) bool { return q.Machine == machine })
+	return len(request.Removals) < before
+}
