@@ -133,6 +133,9 @@ func (f *fakeAPI) PlanDestroy(_ context.Context, key cluster.Key) (service.Clust
 func (f *fakeAPI) Apply(ctx context.Context, req service.ApplyRequest, watch func(service.Progress)) error {
 	c := req.Plan
 	f.note("apply %s saved=%t takeOver=%t", c.Key, req.Saved, req.TakeOver)
+	if c.Request.Abandon {
+		f.note("abandon %s", c.Key)
+	}
 	if c.Revision != f.stored[c.String()].Revision {
 		return errors.New("the plan is stale; plan again")
 	}
@@ -191,6 +194,55 @@ func describe(c service.ClusterPlan) service.Status {
 	return service.Status{Machines: machines, Summary: service.Summary{
 		Key: c.Key, Version: "1.34.3", Outcome: cluster.Settled, Ready: len(machines), Total: len(machines),
 	}}
+}
+
+func (f *fakeAPI) PlanRemoval(_ context.Context, req service.RemovalRequest) (service.ClusterPlan, error) {
+	c, err := f.find(req.Key)
+	if err != nil {
+		return c, err
+	}
+	if !slices.ContainsFunc(describe(c).Machines, func(m service.MachineStatus) bool { return m.Name == req.Machine }) {
+		return c, fmt.Errorf("machine %s: %w", req.Machine, cluster.ErrNotFound)
+	}
+	c.Request.Removals = []cluster.RemovalRequest{{Machine: req.Machine, Force: req.Force, Replace: req.Replace}}
+	c.Changes = []cluster.Change{{Action: cluster.Remove, Kind: "machine", Name: req.Machine, Reason: "it was asked for"}}
+	if req.Machine == "control-1" && !req.Replace {
+		c.Refusals = []string{"it is the last control node"}
+	}
+	return c, nil
+}
+
+func (f *fakeAPI) Remove(ctx context.Context, req service.ApplyRequest, watch func(service.Progress)) (service.RemovalResult, error) {
+	q, limit := req.Plan.Request.Removals[0], "none"
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = time.Until(deadline).Round(30 * time.Second).String()
+	}
+	f.note("remove %s %s force=%t replace=%t limit=%s", req.Plan.Key, q.Machine, q.Force, q.Replace, limit)
+	watch(service.Progress{Status: describe(req.Plan)})
+	result := service.RemovalResult{Machine: q.Machine, Stages: cluster.StageResults{
+		{Stage: cluster.StageDrain, Verdict: cluster.Done}, {Stage: cluster.StageNode, Verdict: cluster.Absent},
+	}}
+	switch os.Getenv("FAKE") {
+	case "stuck":
+		result.Stages = append(result.Stages, cluster.StageResult{Stage: cluster.StageMachine, Verdict: cluster.Failed, Note: "no answer" + hostile})
+		return result, errors.New("something is left")
+	case "slow":
+		<-ctx.Done()
+		return result, ctx.Err()
+	}
+	return result, nil
+}
+
+func (f *fakeAPI) CancelRemoval(_ context.Context, key cluster.Key, machine string, _ func(service.Progress)) error {
+	f.note("cancel %s %s", key, machine)
+	_, err := f.find(key)
+	return err
+}
+
+func (f *fakeAPI) AllowHost(_ context.Context, key cluster.Key, name string) error {
+	f.note("allow %s %s", key, name)
+	_, err := f.find(key)
+	return err
 }
 
 func (f *fakeAPI) LoadImage(_ context.Context, key cluster.Key, name string, archive io.Reader, _ func(service.Progress)) error {

@@ -19,6 +19,7 @@ func TestDefaults(t *testing.T) {
 				Pods:     netip.MustParsePrefix("10.32.0.0/12"),
 				Services: netip.MustParsePrefix("10.96.0.0/16"),
 			},
+			Datastore: Datastore{Type: DatastoreStacked},
 			Install:   Install{Source: SourceAuto},
 			Providers: []Provider{{Name: "lab", Type: "local", Settings: []byte("{}")}},
 			Pools:     []Pool{{Name: "control", Role: RoleControl, Providers: []string{"lab"}, Count: new(1)}},

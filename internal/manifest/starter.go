@@ -62,6 +62,14 @@ spec:
   # The default ranges. Choose others now if these clash with your networks:
   # network: {mesh: 10.78.0.0/16, pods: 10.32.0.0/12, services: 10.96.0.0/16}
 
+  # Keep Kubernetes's data in your own etcd, instead of on the control machines:
+  # datastore:
+  #   type: external
+  #   endpoints: ["https://etcd1.example.com:2379"]
+  #   ca: {file: etcd/ca.crt}
+  #   cert: {file: etcd/client.crt}
+  #   key: {file: etcd/client.key}
+
   # Install from a bundle (see "skein bundle") instead of downloading:
   # install: {source: bundle}
 

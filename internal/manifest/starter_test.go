@@ -22,7 +22,7 @@ func TestStarter(t *testing.T) {
 func TestStarterExamplesWork(t *testing.T) {
 	example := regexp.MustCompile(`(?m)^( *)# ( *(- |[a-z]\w+:))`)
 	c := mustParse(t, example.ReplaceAllString(string(Starter("shop")), "$1$2"))
-	if len(c.Spec.Providers) != 2 || len(c.Spec.Pools) != 3 || len(c.Spec.Registries) != 1 || !c.Spec.Protect {
+	if len(c.Spec.Providers) != 2 || len(c.Spec.Pools) != 3 || len(c.Spec.Registries) != 1 || !c.Spec.Protect || !c.Spec.Datastore.External() {
 		t.Errorf("some examples stayed comments: %s", toJSON(t, c))
 	}
 }

@@ -34,7 +34,7 @@ type driver struct {
 	pending map[cluster.StepID]string
 	held    map[cluster.StepID]bool
 	// unreadable are the sources whose readings fail, and frozen those that are
-	// not read again: "catalog/lab", "listing/lab", "host/web-1" or "kubernetes".
+	// not read again: "catalog/lab", "listing/lab", "host/web-1", "kubernetes" or "etcd".
 	unreadable map[string]error
 	frozen     map[string]bool
 
@@ -107,15 +107,27 @@ func (d *driver) destruction() cluster.Request {
 	return request
 }
 
+// look reads the world on behalf of a request, and tidies that request.
+func (d *driver) look(request cluster.Request, narrow bool) plan.Input {
+	d.t.Helper()
+	d.observe(request)
+	in := plan.Input{Now: d.Now, Request: request, State: d.State, Inventory: d.Inventory, Narrow: narrow}
+	in.Request.Removals = purely(d.t, in, plan.Tidy)
+	return in
+}
+
 // previewOf is what a user who asked for the request would be shown.
 func (d *driver) previewOf(request cluster.Request) cluster.Preview {
+	d.t.Helper()
+	return d.review(d.look(request, false))
+}
+
+func (d *driver) review(in plan.Input) cluster.Preview {
 	d.t.Helper()
 	var stored *cluster.Request
 	if d.Revision != 0 {
 		stored = &d.Request
 	}
-	d.observe(request)
-	in := plan.Input{Now: d.Now, Request: request, State: d.State, Inventory: d.Inventory}
 	return purely(d.t, in, func(in plan.Input) cluster.Preview { return plan.Preview(in, stored) })
 }
 
@@ -127,11 +139,16 @@ func (d *driver) preview(spec string) cluster.Preview {
 // submit saves a request, which must not be refused, and returns its preview.
 func (d *driver) submit(request cluster.Request) cluster.Preview {
 	d.t.Helper()
-	preview := d.previewOf(request)
+	return d.accept(d.look(request, false))
+}
+
+func (d *driver) accept(in plan.Input) cluster.Preview {
+	d.t.Helper()
+	preview := d.review(in)
 	if len(preview.Refusals) > 0 {
 		d.t.Fatalf("refused: %q", preview.Refusals)
 	}
-	d.Request, d.Revision = request, d.Revision+1
+	d.Request, d.Revision, d.Narrow = in.Request, d.Revision+1, in.Narrow
 	d.Activity.Began, d.started, d.events = d.Now, nil, nil
 	clear(d.Activity.Setbacks)
 	return preview
@@ -145,6 +162,34 @@ func (d *driver) apply(spec string) cluster.Preview {
 func (d *driver) destroy() cluster.Preview {
 	d.t.Helper()
 	return d.submit(d.destruction())
+}
+
+// asking is the input of `skein node remove` or `replace`.
+func (d *driver) asking(q cluster.RemovalRequest) plan.Input {
+	d.t.Helper()
+	request := d.without(q.Machine)
+	if q.Attempt = 1; d.State.Removal(q.Machine) != nil {
+		q.Attempt += d.State.Removal(q.Machine).Attempt
+	}
+	request.Removals = append(request.Removals, q)
+	return d.look(request, true)
+}
+
+func (d *driver) ask(q cluster.RemovalRequest) cluster.Preview {
+	d.t.Helper()
+	return d.accept(d.asking(q))
+}
+
+// withdraw is `skein node cancel` or `allow`.
+func (d *driver) withdraw(name string) cluster.Preview {
+	d.t.Helper()
+	return d.accept(d.look(d.without(name), true))
+}
+
+func (d *driver) without(name string) cluster.Request {
+	request := d.Request
+	request.Removals = slices.DeleteFunc(slices.Clone(request.Removals), func(q cluster.RemovalRequest) bool { return q.Machine == name })
+	return request
 }
 
 // round is one turn of the loop.
@@ -178,6 +223,10 @@ func (d *driver) end(running cluster.RunningStep) cluster.Result {
 		result.Pending, result.Note, result.Checkpoint = true, d.pending[step.ID()], step.Checkpoint+"+"
 	case step.Kind == cluster.MakeKeys:
 		d.HasKeys = true
+	case d.dead[step.Machine] && step.Kind.Realm() == cluster.OnHost:
+		result.Err = cluster.ErrUnreachable
+	case step.Kind.Realm() == cluster.InEtcd:
+		d.changeEtcd(d.t, d.State.Machine(step.Machine), &result)
 	default:
 		d.do(d.t, d.State.Machine(step.Machine), &result)
 	}
@@ -189,7 +238,7 @@ func (d *driver) finish(result cluster.Result) {
 	step, a := result.Step, &d.Activity
 	d.Results = append(d.Results, result)
 	delete(a.Running, step.Subject())
-	a.Ended[cluster.Touch{Subject: step.Subject(), Realm: step.Kind.Realm()}] = d.Now
+	a.Ended[step.Touch()] = d.Now
 	if step.Kind.Realm() == cluster.AtProvider {
 		provider := step.Provider
 		if m := d.State.Machine(step.Machine); m != nil {
@@ -222,10 +271,16 @@ func (d *driver) observe(request cluster.Request) {
 	for _, m := range d.State.Machines {
 		if m.Facts != nil {
 			inv.Hosts[m.Name] = read(d, "host/"+m.Name, inv.Hosts[m.Name], cluster.Host{Superseded: d.superseded[m.Name]})
+			if d.dead[m.Name] {
+				inv.Hosts[m.Name] = cluster.Reading[cluster.Host]{Began: d.Now, Err: cluster.ErrUnreachable}
+			}
 		}
 	}
 	if d.serving {
 		inv.Kubernetes = read(d, "kubernetes", inv.Kubernetes, cluster.Kubernetes{Nodes: maps.Clone(d.nodes), Usable: !d.noDNS})
+	}
+	if d.State.Bootstrapped && !request.Manifest.Spec.Datastore.External() {
+		inv.Etcd = read(d, "etcd", inv.Etcd, d.readEtcd())
 	}
 }
 

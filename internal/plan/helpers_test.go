@@ -32,6 +32,10 @@ pools:
   - {name: control, role: control, providers: [lab], count: 3}
   - {name: web, role: worker, providers: [lab], count: 2, labels: {tier: web}}
   - {name: metal, role: worker, providers: [rack], count: 1}`
+
+	// external is added to another spec.
+	external = `
+datastore: {type: external, endpoints: ["https://etcd.test:2379"], ca: {file: ca}, cert: {file: cert}, key: {file: key}}`
 )
 
 // edit replaces texts, given as pairs of old and new, each of which must be there.
@@ -86,9 +90,14 @@ func show(p cluster.Preview) string {
 // golden compares a preview with testdata/NAME.golden, which -update rewrites.
 func golden(t *testing.T, name string, p cluster.Preview) {
 	t.Helper()
+	goldenText(t, name, show(p))
+}
+
+func goldenText(t *testing.T, name, text string) {
+	t.Helper()
 	path := filepath.Join("testdata", name+".golden")
 	if *update {
-		if err := os.WriteFile(path, []byte(show(p)), 0o644); err != nil {
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -96,7 +105,7 @@ func golden(t *testing.T, name string, p cluster.Preview) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, path+", which -update rewrites", show(p), string(want))
+	equal(t, path+", which -update rewrites", text, string(want))
 }
 
 // steps returns the steps of some kinds since the last request, in order.

@@ -64,6 +64,9 @@ func checkRecords(must assertion, in plan.Input, state cluster.State) {
 	network := in.Request.Manifest.Spec.Network
 	holders := make(map[any]string)
 	for _, m := range state.Machines {
+		if d := state.Removal(m.Name); !m.MeshAddress.IsValid() && d != nil && d.Force && m.Offering.Host && m.Phase == cluster.Deleting {
+			continue // it was forced out, and is back only to be reset
+		}
 		unique := []any{m.Name, m.MeshAddress, m.PodRange}
 		if m.IsControl() {
 			must(m.Slot >= 1 && m.Slot <= cluster.ProxySlots, "%s has slot %d", m.Name, m.Slot)
@@ -89,8 +92,9 @@ func checkRecords(must assertion, in plan.Input, state cluster.State) {
 
 func checkSteps(must assertion, in plan.Input, out plan.Output) {
 	state, busy := out.State, make(map[string]bool)
-	for subject := range in.Activity.Running {
-		busy[subject] = true
+	changingEtcd := false
+	for subject, running := range in.Activity.Running {
+		busy[subject], changingEtcd = true, changingEtcd || running.Step.Kind.Realm() == cluster.InEtcd
 	}
 	for _, subject := range out.Abort {
 		must(busy[subject], "aborted %s, on which nothing runs", subject)
@@ -99,7 +103,12 @@ func checkSteps(must assertion, in plan.Input, out plan.Output) {
 		must(!busy[step.Subject()], "two steps at once on %s", step.Subject())
 		busy[step.Subject()] = true
 		m := state.Machine(step.Machine)
-		must(step.Machine == "" || m != nil, "a step on %s, which is not recorded", step.Machine)
+		d := state.Removal(step.Machine)
+		must(step.Machine == "" || m != nil || d != nil && d.Force, "a step on %s, which is not recorded", step.Machine)
+		if step.Kind.Realm() == cluster.InEtcd {
+			must(!changingEtcd && in.Inventory.Etcd.OK(), "about to %s beside another change to etcd, or without its list", step)
+			changingEtcd = true
+		}
 
 		switch step.Kind {
 		case cluster.CreateShared, cluster.CreateMachine:
@@ -116,7 +125,11 @@ func checkSteps(must assertion, in plan.Input, out plan.Output) {
 		case cluster.Join:
 			must(state.Bootstrapped && m.Linked, "%s joins before the bootstrap, or before its links are checked", m.Name)
 		case cluster.DeleteMachine, cluster.ResetHost:
-			must(m.Phase == cluster.Deleting && m.Offering.Host == (step.Kind == cluster.ResetHost), "about to %s: %+v", step, *m)
+			used := step.Kind == cluster.ResetHost && m.Facts != nil && m.Facts.Used
+			must((m.Phase == cluster.Deleting || used) && m.Offering.Host == (step.Kind == cluster.ResetHost), "about to %s: %+v", step, *m)
+			must(used || in.Request.Destroy || in.Inventory.Etcd.Value.Known(m.Name) == nil, "about to %s of %s, which is in etcd", step, m.Name)
+		case cluster.Drain, cluster.StopAPI, cluster.MoveLeader, cluster.StopKubelet, cluster.DeleteNode:
+			must(d != nil, "about to %s of %s, which is to stay", step, step.Machine)
 		case cluster.DeleteResource:
 			must(in.Inventory.Listings[step.Provider].OK(), "about to %s without a listing", step)
 			must(!slices.ContainsFunc(state.Machines, func(m cluster.Machine) bool { return m.Resource.ID == step.Resource.ID }),

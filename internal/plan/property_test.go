@@ -40,7 +40,7 @@ providers:
 // stumble runs some rounds in which steps fail or drag on, readings fail or go
 // stale, lost replies leave twins, and the process crashes. Then faults stop.
 func stumble(t *rapid.T, d *driver) {
-	source := rapid.SampledFrom([]string{"catalog/lab", "listing/lab", "listing/far", "host/control-1", "kubernetes"})
+	source := rapid.SampledFrom([]string{"catalog/lab", "listing/lab", "listing/far", "host/control-1", "kubernetes", "etcd"})
 	for range rapid.IntRange(0, 20).Draw(t, "rounds") {
 		d.round()
 		clear(d.failing)

@@ -28,8 +28,7 @@ func TestRefusals(t *testing.T) {
 		{"another type of provider", edit(mixed, "type: rack", "type: cloud"), "provider rack can't change"},
 		{"another size", edit(mixed, "count: 2", "count: 2, cpu: 8"), "size of pool web can't change"},
 		{"another role", edit(mixed, "web, role: worker", "web, role: control"), "role and size of pool web"},
-		{"fewer workers", edit(mixed, "count: 2", "count: 1"), "can't remove machines from pool web"},
-		{"more control machines", edit(mixed, "count: 3", "count: 5"), "number of control machines"},
+		{"another datastore", mixed + external, `datastore.type can't change from "stacked" to "external"`},
 		{"a balancer", mixed + "\n  - {name: edge, role: balancer, providers: [lab]}\nbalancers: [{name: api, pool: edge, api: true}]", "balancers"},
 	} {
 		t.Run(c.name, func(t *testing.T) { wantRefusal(t, d.preview(c.spec), c.want) })

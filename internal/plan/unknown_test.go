@@ -8,7 +8,7 @@ import (
 )
 
 func TestUnknownChangesNothing(t *testing.T) {
-	for _, source := range []string{"catalog/lab", "listing/lab", "listing/rack", "host/control-1", "host/r1", "kubernetes"} {
+	for _, source := range []string{"catalog/lab", "listing/lab", "listing/rack", "host/control-1", "host/r1", "kubernetes", "etcd"} {
 		for name, hide := range map[string]func(*driver){
 			"fails":         func(d *driver) { d.unreadable[source] = errBroken },
 			"never answers": func(d *driver) { d.frozen[source] = true },

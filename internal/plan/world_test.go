@@ -69,9 +69,11 @@ type world struct {
 	// resources are by provider.
 	resources map[string][]cluster.Resource
 	nodes     map[string]cluster.Node
-	// installed, superseded and mtus are by machine.
-	installed, superseded map[string]bool
-	mtus                  map[string]int
+	// members are etcd's. One is Healthy here once it has started: see readEtcd.
+	members cluster.Members
+	// installed, superseded, dead and mtus are by machine.
+	installed, superseded, dead map[string]bool
+	mtus                        map[string]int
 	// offerings replace, by provider, a cloud's one machine of any size a zone.
 	offerings      map[string][]cluster.Offering
 	listingLag     time.Duration
@@ -82,7 +84,7 @@ type world struct {
 func newWorld() *world {
 	return &world{
 		resources: map[string][]cluster.Resource{}, nodes: map[string]cluster.Node{}, offerings: map[string][]cluster.Offering{},
-		installed: map[string]bool{}, superseded: map[string]bool{}, mtus: map[string]int{},
+		installed: map[string]bool{}, superseded: map[string]bool{}, dead: map[string]bool{}, mtus: map[string]int{},
 	}
 }
 
@@ -158,6 +160,21 @@ func (w *world) changeNode(name string, change func(*cluster.Node)) {
 	w.nodes[name] = node
 }
 
+// kill has a machine stop answering, although its provider says that it runs.
+func (w *world) kill(names ...string) {
+	for _, name := range names {
+		w.dead[name] = true
+		w.changeNode(name, func(n *cluster.Node) { n.Ready = false })
+	}
+}
+
+func (w *world) revive(name string) {
+	delete(w.dead, name)
+	if _, ok := w.nodes[name]; ok {
+		w.changeNode(name, func(n *cluster.Node) { n.Ready = true })
+	}
+}
+
 // do gives a step its effect, and fills in its result. m is nil for a step that
 // is about no machine.
 func (w *world) do(t tester, m *cluster.Machine, result *cluster.Result) {
@@ -177,17 +194,31 @@ func (w *world) do(t tester, m *cluster.Machine, result *cluster.Result) {
 	case cluster.DeleteMachine, cluster.ResetHost:
 		w.remove(m.Provider, m.Name)
 		delete(w.installed, m.Name)
+		if member := w.members.Known(m.Name); member != nil {
+			member.Healthy = false
+		}
 	case cluster.CheckHost:
-		result.Facts, result.Pins = &cluster.Facts{Arch: "amd64", MTU: cmp.Or(w.mtus[m.Name], 1500)}, cluster.Pins{Host: "pin of " + m.Name}
+		result.Facts, result.Pins = &cluster.Facts{Arch: "amd64", MTU: cmp.Or(w.mtus[m.Name], 1500), Used: w.installed[m.Name]}, cluster.Pins{Host: "pin of " + m.Name}
 	case cluster.Install:
 		w.installed[m.Name], result.PublicKey = true, "key of "+m.Name
-	case cluster.Found, cluster.Join, cluster.UpdateNode:
+	case cluster.Found, cluster.Join, cluster.JoinControl, cluster.UpdateNode:
 		node, existed := w.nodes[m.Name]
-		node.NodeSpec, node.Ready = node.With(step.Node), node.Ready || !existed
+		node.NodeSpec, node.Ready, node.Cordoned = node.With(step.Node), node.Ready || !existed, false
 		w.nodes[m.Name] = node
+		w.startMember(m, step)
+	case cluster.Drain:
+		if _, ok := w.nodes[m.Name]; ok {
+			w.changeNode(m.Name, func(n *cluster.Node) { n.Cordoned = true })
+		} else {
+			result.Absent = true
+		}
+	case cluster.DeleteNode:
+		_, existed := w.nodes[step.Machine]
+		result.Absent = !existed
+		delete(w.nodes, step.Machine)
 	case cluster.StartAPI:
 		w.serving = true
-	case cluster.Connect, cluster.CheckLinks, cluster.LoadImage, cluster.Bootstrap:
+	case cluster.Connect, cluster.CheckLinks, cluster.LoadImage, cluster.Bootstrap, cluster.StopAPI, cluster.StopKubelet:
 	default:
 		t.Fatalf("the world can't %s", step.Kind)
 	}
