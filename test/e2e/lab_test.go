@@ -176,11 +176,17 @@ func (l lab) ssh(t *testing.T, machine, script string) string {
 	return l.ok(t, "ssh", "demo", machine, "--", script)
 }
 
-// settled checks that skein, the local provider and Kubernetes all have exactly
-// these machines, all well, and that nothing is left to do.
+// settled is has, with nothing left to do.
 func (l lab) settled(t *testing.T, want ...string) {
 	t.Helper()
-	slices.Sort(want)
+	l.has(t, want...)
+	l.ok(t, "plan", "--detailed-exitcode")
+}
+
+// has checks that skein, the local provider and Kubernetes all have exactly these
+// machines, all well.
+func (l lab) has(t *testing.T, want ...string) {
+	t.Helper()
 	var names, local []string
 	for _, m := range l.status(t).Machines {
 		if names = append(names, m.Name); m.Provider == "lab" {
@@ -198,7 +204,6 @@ func (l lab) settled(t *testing.T, want ...string) {
 	must(t, err)
 	same(t, "the Ready Nodes", ready, want)
 	same(t, "the other Nodes", others, nil)
-	l.ok(t, "plan", "--detailed-exitcode")
 }
 
 func same(t *testing.T, what string, got, want []string) {

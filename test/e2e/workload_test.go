@@ -75,8 +75,8 @@ func (l lab) reaches(t *testing.T, from, to string) {
 
 	const size = 1 << 20
 	received := func() int {
-		peer := strings.TrimSpace(l.ssh(t, to, "/opt/skein/bin/wg show skein0 public-key"))
-		n, err := strconv.Atoi(strings.TrimSpace(l.ssh(t, from, "/opt/skein/bin/wg show skein0 transfer | grep -F '"+peer+"' | cut -f2")))
+		peer := strings.TrimSpace(l.ssh(t, to, "wg show skein0 public-key"))
+		n, err := strconv.Atoi(strings.TrimSpace(l.ssh(t, from, "wg show skein0 transfer | grep -F '"+peer+"' | cut -f2")))
 		must(t, err)
 		return n
 	}
