@@ -16,6 +16,12 @@ const (
 	NoLeak     Promise = "nothing is leaked or duplicated"
 	NoHarm     Promise = "nothing is deleted unasked, or touched unless owned"
 	Quorum     Promise = "no action costs etcd its quorum"
+	OneChange  Promise = "etcd's membership changes one whole step at a time"
+	Successor  Promise = "a healthy member leaves only after its successor votes"
+	Unproxied  Promise = "a member is removed only once no proxy sends to its machine"
+	Drained    Promise = "only force takes down a machine that has pods"
+	NoReuse    Promise = "an address is free before it is used again"
+	StaysOut   Promise = "a machine that was taken out stays out"
 	OneEtcd    Promise = "etcd is founded once"
 	Converges  Promise = "once faults stop, the cluster converges"
 	Explains   Promise = "every wait is explained"
@@ -41,11 +47,11 @@ type checker struct {
 	state cluster.State
 	// named holds the name of every resource that was ever saved, and recorded the IDs.
 	named, recorded []string
-	// installed are the hosts whose installation was saved.
-	installed []*host
-	// outdatedCalls means that a holder has frozen, so that a call of its own may
-	// undo its successor's work until the next apply.
-	outdatedCalls bool
+	// departures are by machine. Each lasts until it is cancelled, or the name is used again.
+	departures map[string]*departure
+	// disturbed means that something may have undone skein's work since it last looked:
+	// a mishap, or the call of a holder that froze.
+	disturbed bool
 }
 
 // violate ends the run as soon as the present task sleeps.
@@ -56,9 +62,12 @@ func (s *sim) violate(promise Promise, format string, args ...any) {
 	}
 }
 
-// mayRemove reports whether the user has asked for something that takes a
-// machine or shared resource away.
-func (s *sim) mayRemove(string) bool { return s.request.Destroy }
+// mayRemove reports whether the user has asked for something that takes a recorded
+// resource away. A shared one is recorded only for as long as it is wanted.
+func (s *sim) mayRemove(r *resource) bool {
+	d := s.checker.departures[r.name]
+	return s.request.Destroy || d != nil && d.final
+}
 
 // checkCall runs as a call is made, in the same instant as skein's check of its lease.
 func (s *sim) checkCall(p *process, e effect) {
@@ -75,16 +84,11 @@ func (s *sim) checkEffect(e effect, hadQuorum bool) {
 	for _, r := range s.cloud.ledger {
 		s.checkResource(r)
 	}
-	for _, h := range s.checker.installed {
-		if h.publicKey == "" && !s.mayRemove(h.id) {
-			s.violate(NoHarm, "%s was reset", h.id)
-		}
-	}
 	s.checkTracked()
 }
 
 func (s *sim) checkResource(r *resource) {
-	deleted := r.deleting || r.power() == gone
+	deleted := r.deleting || r.power() == gone && !r.vanished
 	switch {
 	case r.owner != clusterID:
 		if r.power() != cluster.Running {
@@ -92,7 +96,7 @@ func (s *sim) checkResource(r *resource) {
 		}
 	case !slices.Contains(s.checker.named, r.name):
 		s.violate(SavedFirst, "%s was made before its name was saved", r.id)
-	case deleted && slices.Contains(s.checker.recorded, r.id) && !s.mayRemove(r.name):
+	case deleted && slices.Contains(s.checker.recorded, r.id) && !s.mayRemove(r):
 		s.violate(NoHarm, "%s was deleted", r.id)
 	case r.kind == cluster.MachineResource && r.power() != gone && !s.cloud.hasShared():
 		s.violate(InOrder, "a shared resource was deleted before %s", r.id)
@@ -106,7 +110,7 @@ func (s *sim) checkTracked() {
 		s.violate(NoLeak, "%s is billed, but the state has forgotten its provider", billed[0].id)
 	}
 	for _, h := range s.hosts[:rackSize] {
-		if h.owner.cluster == clusterID && saved.Machine(h.owner.machine) == nil {
+		if h.owner.cluster == clusterID && saved.Machine(h.owner.machine) == nil && !givenUp(h) {
 			s.violate(NoLeak, "%s is claimed, but the state has forgotten it", h.id)
 		}
 	}
@@ -120,12 +124,14 @@ func (s *sim) checkSave(p *process, saved cluster.State, events []cluster.Event)
 	if s.checker.state.Bootstrapped && !saved.Bootstrapped || saved.Bootstrapped && !s.kubernetes.bootstrapped {
 		s.violate(OneEtcd, "the state is wrong about the bootstrap")
 	}
+	s.followDepartures(s.checker.state, saved)
+	s.cleanUpNodes(s.checker.state, saved)
 	s.remember(saved)
 	s.checkTracked()
 	s.checkReport(saved.Report)
 	for i, a := range saved.Machines {
 		for _, b := range saved.Machines[:i] {
-			if a.Name == b.Name || a.MeshAddress == b.MeshAddress || a.PodRange.Overlaps(b.PodRange) || a.Slot != 0 && a.Slot == b.Slot {
+			if a.Name == b.Name || a.MeshAddress.IsValid() && a.MeshAddress == b.MeshAddress || a.PodRange.Overlaps(b.PodRange) || a.Slot != 0 && a.Slot == b.Slot {
 				s.violate(NoLeak, "%s and %s share a name, an address or a slot", a.Name, b.Name)
 			}
 		}
@@ -140,12 +146,10 @@ func (s *sim) checkSave(p *process, saved cluster.State, events []cluster.Event)
 func (s *sim) remember(saved cluster.State) {
 	c := &s.checker
 	c.state = saved
+	c.recorded = slices.DeleteFunc(c.recorded, func(id string) bool { return slices.Contains(sharedNames, strings.Split(id, "#")[0]) })
 	for _, m := range saved.Machines {
 		add(&c.named, m.Name)
 		add(&c.recorded, m.Resource.ID)
-		if m.Installed != "" {
-			add(&c.installed, s.host(m.Resource.ID))
-		}
 	}
 	for _, p := range saved.Providers {
 		for _, shared := range p.Shared {
@@ -168,7 +172,7 @@ func (s *sim) checkReport(r cluster.Report) {
 			s.violate(Explains, "the wait for %q has no reason", w.Topic)
 		}
 		if m := s.checker.state.Machine(w.Subject); m != nil &&
-			(w.Topic == "missing" && s.cloud.byID(m.Resource.ID) != nil || w.Topic == "no node" && s.kubernetes.nodes[m.Name] != nil) {
+			(w.Topic == "missing" && s.cloud.byID(m.Resource.ID) != nil || w.Topic == "no node" && !s.host(m.Resource.ID).nodeDeleted) {
 			s.violate(Explains, "it is not true of %s that %s", m.Name, w.Reason)
 		}
 		if strings.Contains(w.Reason, secret) {

@@ -36,7 +36,9 @@ type resource struct {
 	kind            cluster.ResourceKind
 	history         []change
 	deleting        bool
-	host            *host
+	// vanished means that a mishap took it.
+	vanished bool
+	host     *host
 }
 
 type change struct {
@@ -164,7 +166,7 @@ func (c cloudAPI) List(ctx context.Context) ([]cluster.Resource, error) {
 func (c cloudAPI) Ensure(ctx context.Context, spec provider.Spec) (provider.Progress, error) {
 	return callCloud(ctx, c, effect{what: "ensure " + spec.Name, changes: true, claims: true}, func() (provider.Progress, error) {
 		if spec.Kind == cluster.MachineResource && !c.cloud.hasShared() {
-			if !c.request.Destroy {
+			if !c.request.Destroy && c.holder == c.process {
 				c.violate(InOrder, "%s was created before the shared resources", spec.Name)
 			}
 			return provider.Progress{}, fmt.Errorf("its network was %w", cluster.ErrNotFound)
@@ -200,6 +202,7 @@ func (c cloudAPI) Restart(ctx context.Context, target cluster.Resource) error {
 		if r.power() != cluster.Running || target.Power == cluster.Running {
 			r.set(c.now, cluster.Running)
 			c.boot(r.host)
+			r.host.restartKubelet()
 		}
 		return none, nil
 	})
@@ -216,6 +219,9 @@ func (c cloudAPI) Delete(ctx context.Context, target cluster.Resource) (provider
 			targets = append(targets, r)
 		}
 		for _, r := range targets {
+			if !r.deleting {
+				c.checkTakeDown(r.host, "is deleted")
+			}
 			if r.kind == cluster.MachineResource && !r.deleting { // it is stopped first, and billed until the next call
 				r.deleting, progress.Pending = true, true
 				r.set(c.now, cluster.Partial)

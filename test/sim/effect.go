@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"skein/internal/cluster"
@@ -25,6 +26,8 @@ type effect struct {
 	changes bool
 	// claims means that the call takes something new, where no fence can stop it.
 	claims bool
+	// machine is the one that it logs in to, if any.
+	machine string
 	// follows marks a host's later scripts in one call, for which the host's
 	// fence stands in for a check of the lease.
 	follows bool
@@ -45,16 +48,16 @@ func (w world) do(ctx context.Context, e effect, apply func() error) error {
 		defer w.glance.Unlock()
 		return apply()
 	}
-	if err := cancelled(ctx); err != nil {
+	if err := w.cancelled(ctx); err != nil {
 		return err
 	}
 	t := w.current
 	w.checkCall(w.process, e)
 	w.point(w.process, e, Before)
-	if err := cancelled(ctx); err != nil {
+	if err := w.cancelled(ctx); err != nil {
 		return err
 	}
-	if e.claims && w.holder != w.process && w.request.Destroy {
+	if e.claims && w.holder != w.process && !w.swept(e) {
 		// A holder that froze between checking its lease and calling can take
 		// something after the last sweep. Nothing can prevent that, so it is left out.
 		return errFailed
@@ -69,7 +72,7 @@ func (w world) do(ctx context.Context, e effect, apply func() error) error {
 		e.work = longestDelay
 	}
 	w.sleep(w.upTo(e.work))
-	if err = cmp.Or(cancelled(ctx), err); err != nil && t.step != nil {
+	if err = cmp.Or(w.cancelled(ctx), err); err != nil && t.step != nil {
 		t.step.failed = true
 	}
 	return err
@@ -104,8 +107,19 @@ func ask[T any](ctx context.Context, w world, e effect, apply func() (T, error))
 	return value, err
 }
 
-// cancelled ignores deadlines, which run on the real clock.
-func cancelled(ctx context.Context) error {
+// swept reports whether skein will still find what a call takes.
+func (s *sim) swept(e effect) bool {
+	return !s.request.Destroy && slices.ContainsFunc(s.checker.state.Machines, func(m cluster.Machine) bool {
+		return s.checker.departures[m.Name] == nil && (m.Name == e.machine || e.machine == "" && m.Provider == cloudName)
+	})
+}
+
+// cancelled ignores deadlines, which run on the real clock. A process that has
+// ended sends nothing, whatever its context.
+func (w world) cancelled(ctx context.Context) error {
+	if w.process.ended {
+		return context.Canceled
+	}
 	if err := ctx.Err(); errors.Is(err, context.Canceled) {
 		return err
 	}

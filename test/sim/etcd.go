@@ -3,8 +3,15 @@ package sim
 import (
 	"net/netip"
 	"slices"
+	"time"
 
 	"skein/internal/cluster"
+)
+
+// The longest that etcd says "not yet" after a change, and that a learner takes to catch up.
+const (
+	steadyTime  = 5 * time.Second
+	catchUpTime = 4 * time.Second
 )
 
 // etcd is the cluster's one datastore.
@@ -14,24 +21,72 @@ type etcd struct {
 	members  []*member
 	// leader is nil while there is no quorum.
 	leader *member
+	lastID uint64
+	// steady is when it accepts the next change.
+	steady time.Time
 }
 
 // member is an entry in etcd's member list.
 type member struct {
+	id uint64
+	// name is empty until a member that was added has started.
 	name    string
 	address netip.Addr
 	// A learner has no vote.
-	learner bool
+	learner  bool
+	caughtUp time.Time
+	removed  bool
+	// seenDown is when skein was last told that it is unhealthy.
+	seenDown time.Time
 	// host is where it was started, or nil if it never was.
 	host *host
 }
 
+// external reports whether the datastore is the user's, so that there are no members.
+func (s *sim) external() bool { return s.request.Manifest.Spec.Datastore.External() }
+
+func (e *etcd) byID(id uint64) *member {
+	return find(e.members, func(m *member) bool { return m.id == id })
+}
+
+func (e *etcd) at(address netip.Addr) *member {
+	return find(e.members, func(m *member) bool { return m.address == address })
+}
+
+func (e *etcd) hasLearner() bool {
+	return slices.ContainsFunc(e.members, func(m *member) bool { return m.learner })
+}
+
+// list enters a member under a new ID.
+func (s *sim) list(m *member) {
+	s.etcd.lastID++
+	m.id, s.etcd.members = s.etcd.lastID, append(s.etcd.members, m)
+}
+
+func (s *sim) unsettle() { s.etcd.steady = s.now.Add(s.upTo(steadyTime)) }
+
+// admits refuses a new member unless every voter has been healthy for a while.
+func (s *sim) admits() error {
+	if s.now.Before(s.etcd.steady) || slices.ContainsFunc(s.etcd.members, func(m *member) bool { return !m.learner && !s.healthy(m) }) {
+		return errUnsteady
+	}
+	return nil
+}
+
+// canSpare reports whether the other members could elect a leader without this one.
+func (s *sim) canSpare(m *member) bool {
+	all := s.etcd.members
+	defer func() { s.etcd.members = all }()
+	s.etcd.members = slices.DeleteFunc(slices.Clone(all), func(other *member) bool { return other == m })
+	return slices.ContainsFunc(s.etcd.members, s.canLead)
+}
+
 // running reports whether the member's host is up and still has its data.
-func (s *sim) running(m *member) bool { return s.up(m.host) && m.host.member == m }
+func (s *sim) running(m *member) bool { return !m.removed && s.up(m.host) && m.host.member == m }
 
 // canLead reports whether a voter hears from most voters, itself included.
 func (s *sim) canLead(m *member) bool {
-	if m == nil || m.learner || !s.running(m) || !slices.Contains(s.etcd.members, m) {
+	if m == nil || m.learner || !s.running(m) {
 		return false
 	}
 	voters, votes := 0, 0
@@ -56,7 +111,7 @@ func (s *sim) elect() {
 // healthy reports whether a member can answer: it is listed and follows a leader.
 func (s *sim) healthy(m *member) bool {
 	leader := s.etcd.leader
-	return leader != nil && slices.Contains(s.etcd.members, m) && s.running(m) && s.linked(m.host, leader.host)
+	return leader != nil && s.running(m) && s.linked(m.host, leader.host)
 }
 
 // foundEtcd starts etcd on a host with a list of first members. As in etcd
@@ -72,7 +127,7 @@ func (s *sim) foundEtcd(h *host, founders []cluster.Founder) {
 	if e.founders == nil {
 		e.founders = founders
 		for _, f := range founders {
-			e.members = append(e.members, &member{name: f.Name, address: f.MeshAddress})
+			s.list(&member{name: f.Name, address: f.MeshAddress})
 		}
 	}
 	m := find(e.members, func(m *member) bool { return m.address == h.address && m.name == h.owner.machine })
@@ -81,4 +136,20 @@ func (s *sim) foundEtcd(h *host, founders []cluster.Founder) {
 		return
 	}
 	m.host, h.member = h, m
+}
+
+// startJoiners starts etcd on each host that has been told of the very members that
+// there are, and can reach the leader. A member starts on one disk only.
+func (s *sim) startJoiners() {
+	e := &s.etcd
+	for _, h := range s.hosts {
+		if h.expects == nil || h.member != nil || e.leader == nil || !s.linked(h, e.leader.host) {
+			continue
+		}
+		m := e.at(h.address)
+		unexpected := func(other *member) bool { return !slices.Contains(h.expects, cluster.PeerURL(other.address)) }
+		if m != nil && m.host == nil && len(h.expects) == len(e.members) && !slices.ContainsFunc(e.members, unexpected) {
+			m.name, m.host, m.caughtUp, h.member = h.owner.machine, h, s.now.Add(s.upTo(catchUpTime)), m
+		}
+	}
 }

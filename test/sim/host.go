@@ -19,9 +19,16 @@ type host struct {
 	sshKey string
 
 	powered bool
-	booted  time.Time
+	// dead means that nothing that skein can do brings it back.
+	dead   bool
+	booted time.Time
 	// Until these times, skein can't reach it, and its peers can't.
 	hidden, isolated time.Time
+
+	// silent means that skein's last reading of it failed, and missed is when skein
+	// last had reason to think it down.
+	silent bool
+	missed time.Time
 
 	owner owner
 	disk
@@ -44,8 +51,24 @@ type disk struct {
 	images  map[string]string
 	kubelet *kubelet
 	// member is the etcd member whose data it holds.
-	member    *member
+	member *member
+	// expects are the URLs of the members that a joining etcd was told of.
+	expects   []string
 	apiServer bool
+
+	// These are the checker's notes on this use of the host.
+
+	// departure is set once its removal can't be cancelled.
+	departure *departure
+	// Someone has deleted its Node, or cordoned it.
+	nodeDeleted, held bool
+}
+
+// restartKubelet has the kubelet register again when it next runs.
+func (h *host) restartKubelet() {
+	if h.kubelet != nil {
+		h.kubelet.registered = false
+	}
 }
 
 func (s *sim) host(id string) *host {
@@ -56,7 +79,7 @@ func (s *sim) boot(h *host) {
 	h.powered, h.booted = true, s.now.Add(time.Millisecond+s.upTo(bootTime))
 }
 
-func (s *sim) up(h *host) bool { return h != nil && h.powered && !s.now.Before(h.booted) }
+func (s *sim) up(h *host) bool { return h != nil && h.powered && !h.dead && !s.now.Before(h.booted) }
 
 // reachable reports whether skein can log in.
 func (s *sim) reachable(h *host) bool { return s.up(h) && !s.now.Before(h.hidden) }
@@ -80,9 +103,15 @@ func (s *sim) peerAt(h *host, address netip.Addr) *host {
 	return find(s.hosts, func(other *host) bool { return other.address == address && s.linked(h, other) })
 }
 
-// reachesAPI reports whether the host's API proxy has a backend that answers.
-func (s *sim) reachesAPI(h *host) bool {
-	return h.mesh != nil && slices.ContainsFunc(h.mesh.Backends, func(b cluster.Backend) bool {
-		return s.serves(s.peerAt(h, b.MeshAddress))
-	})
+// apiServerOf returns the backend that answers the host's API proxy, or nil.
+func (s *sim) apiServerOf(h *host) *host {
+	if h.mesh == nil || !s.up(h) {
+		return nil
+	}
+	for _, b := range h.mesh.Backends {
+		if server := s.peerAt(h, b.MeshAddress); !b.Draining && s.serves(server) {
+			return server
+		}
+	}
+	return nil
 }

@@ -12,69 +12,12 @@ import (
 )
 
 const (
-	tokenLife    = 10 * time.Minute
-	kubeletStart = 2 * time.Second
-	// strangersLabel is on every Node, and is not skein's to remove.
-	strangersLabel = "kubernetes.io/hostname"
+	tokenLife = 10 * time.Minute
+	// podTime is the longest that a pod takes to end, or its replacement to start.
+	podTime = 3 * time.Second
 )
 
 var errNoAPI = errors.New("no API server is ready")
-
-// kubernetes is what the API holds.
-type kubernetes struct {
-	bootstrapped bool
-	// A Node's maps and slices are replaced, never changed: readings share them.
-	nodes map[string]*cluster.Node
-	// tokens hold when each expires.
-	tokens map[string]time.Time
-}
-
-// kubelet is the one on a host.
-type kubelet struct {
-	node       string
-	providerID string
-	started    time.Time
-	registered bool
-}
-
-func (s *sim) startKubelet(h *host, spec cluster.NodeSpec) {
-	if h.kubelet == nil {
-		h.kubelet = &kubelet{node: h.owner.machine, providerID: spec.ProviderID, started: s.now.Add(s.upTo(kubeletStart))}
-	}
-}
-
-// serves reports whether the host has an API server that is ready.
-func (s *sim) serves(h *host) bool {
-	return h != nil && h.apiServer && !h.member.learner && s.healthy(h.member)
-}
-
-// node returns the Node of that name, made if need be.
-func (k *kubernetes) node(name, providerID string) *cluster.Node {
-	if k.nodes[name] == nil {
-		k.nodes[name] = &cluster.Node{NodeSpec: cluster.NodeSpec{ProviderID: providerID, Labels: map[string]string{strangersLabel: name}}}
-	}
-	return k.nodes[name]
-}
-
-// runKubelets registers Nodes, once each, and sets which are Ready.
-func (s *sim) runKubelets() {
-	for _, node := range s.kubernetes.nodes {
-		node.Ready = false
-	}
-	for _, h := range s.hosts {
-		k := h.kubelet
-		if k == nil || s.now.Before(k.started) || !s.reachesAPI(h) {
-			continue
-		}
-		if !k.registered {
-			s.kubernetes.node(k.node, k.providerID)
-			k.registered = true
-		}
-		if node := s.kubernetes.nodes[k.node]; node != nil {
-			node.Ready = true
-		}
-	}
-}
 
 // api implements reconcile.Kubernetes, through any control machine that answers.
 type api struct {
@@ -109,7 +52,7 @@ func (a api) Read(ctx context.Context) (cluster.Kubernetes, error) {
 	return callAPI(ctx, a, effect{what: "read Kubernetes"}, func() (cluster.Kubernetes, error) {
 		out := cluster.Kubernetes{Nodes: make(map[string]cluster.Node, len(a.kubernetes.nodes))}
 		for name, node := range a.kubernetes.nodes {
-			out.Nodes[name] = *node
+			out.Nodes[name] = node.Node
 			out.Usable = out.Usable || node.Ready && a.kubernetes.bootstrapped
 		}
 		return out, nil
@@ -118,12 +61,69 @@ func (a api) Read(ctx context.Context) (cluster.Kubernetes, error) {
 
 func (a api) EnsureNode(ctx context.Context, m cluster.Machine, spec cluster.NodeSpec) error {
 	return a.write(ctx, "write the Node "+m.Name, func() error {
-		node := a.kubernetes.node(m.Name, spec.ProviderID)
-		if node.ProviderID != spec.ProviderID {
-			return cluster.NeedsUser(fmt.Errorf("it belongs to %s", node.ProviderID), "delete that Node")
+		fresh := a.kubernetes.nodes[m.Name] == nil
+		n := a.node(m.Name, spec.ProviderID)
+		if n.ProviderID != spec.ProviderID || n.podRange.IsValid() && n.podRange != m.PodRange {
+			return cluster.NeedsUser(errors.New("it belongs to another machine"), "delete that Node")
 		}
-		node.NodeSpec = node.With(spec)
+		// The API has no fence against a holder that froze after checking its lease.
+		outdated := a.holder != a.process
+		n.unguarded, n.orphan = outdated, outdated && (fresh || n.orphan)
+		if n.Cordoned {
+			n.Cordoned, n.unschedulable = false, false
+		}
+		n.NodeSpec, n.podRange = n.With(spec), m.PodRange
 		return nil
+	})
+}
+
+func (a api) ownNode(name, providerID string) *node {
+	if n := a.kubernetes.nodes[name]; n != nil && (providerID == "" || n.ProviderID == providerID) {
+		return n
+	}
+	return nil
+}
+
+func (a api) Drain(ctx context.Context, name, providerID string, off bool) (cluster.Drainage, error) {
+	return callAPI(ctx, a, effect{what: "drain " + name, changes: true}, func() (cluster.Drainage, error) {
+		n := a.ownNode(name, providerID)
+		if n == nil {
+			return cluster.Drainage{Absent: true}, nil
+		}
+		if !n.unschedulable {
+			n.unschedulable, n.Cordoned = true, true
+		}
+		if n.pod && a.now.Before(a.kubernetes.budget) {
+			return cluster.Drainage{Waiting: "its pod can't be evicted: the budget allows no disruption"}, nil
+		}
+		if n.pod {
+			n.pod, n.podEnds, a.kubernetes.budget = false, a.now.Add(a.upTo(podTime)), a.now.Add(a.upTo(podTime))
+		}
+		if off || !n.Ready {
+			n.podEnds = time.Time{}
+		} else if a.now.Before(n.podEnds) {
+			return cluster.Drainage{Waiting: "its pod is terminating"}, nil
+		}
+		return cluster.Drainage{}, nil
+	})
+}
+
+func (a api) DeleteNode(ctx context.Context, name, providerID string) (absent bool, err error) {
+	if skipsNodeCleanup(a.scope.Request) {
+		a.violate(NoHarm, "the Node %s is deleted in spite of the annotation", name)
+	}
+	return callAPI(ctx, a, effect{what: "delete the Node " + name, changes: true}, func() (bool, error) {
+		if a.ownNode(name, providerID) == nil {
+			return true, nil
+		}
+		h := find(a.hosts, func(h *host) bool { return h.kubelet != nil && h.kubelet.node == name })
+		if a.holder == a.process {
+			a.checkTakeDown(h, "loses its Node")
+		} else if h != nil { // it has been used again since that holder froze
+			h.nodeDeleted = true
+		}
+		delete(a.kubernetes.nodes, name)
+		return false, nil
 	})
 }
 

@@ -27,7 +27,8 @@ type login struct {
 
 func (l login) run(ctx context.Context, e effect, script func(*host) error) error {
 	e.what, e.flight, e.work = l.machine.Name+": "+e.what, sshFlight, max(e.work, 200*time.Millisecond)
-	return l.do(ctx, e, func() error {
+	e.machine = l.machine.Name
+	err := l.do(ctx, e, func() error {
 		switch h := l.host(l.machine.Resource.ID); {
 		case !l.reachable(h):
 			return cluster.ErrUnreachable
@@ -37,6 +38,10 @@ func (l login) run(ctx context.Context, e effect, script func(*host) error) erro
 			return script(h)
 		}
 	})
+	if h := l.host(l.machine.Resource.ID); h != nil && err != nil && e.changes {
+		h.missed = l.now
+	}
+	return err
 }
 
 // vet returns nil if the host's record lets this scope change it.
@@ -84,6 +89,12 @@ func (l login) needs(has bool, what string) error {
 
 func (l login) Read(ctx context.Context) (cluster.Host, error) {
 	err := l.run(ctx, effect{what: "read"}, func(h *host) error { return l.vet(h, l.machine.Installed == "") })
+	if h := l.host(l.machine.Resource.ID); h != nil && l.process != nil && l.holder == l.process {
+		if h.silent {
+			h.missed = l.now
+		}
+		h.silent = err != nil
+	}
 	if errors.Is(err, errSuperseded) {
 		return cluster.Host{Superseded: true}, nil
 	}
@@ -91,14 +102,24 @@ func (l login) Read(ctx context.Context) (cluster.Host, error) {
 }
 
 func (l login) Check(ctx context.Context) (cluster.Facts, cluster.Pins, error) {
-	if err := l.run(ctx, effect{what: "check"}, func(h *host) error { return l.vet(h, true) }); err != nil {
+	facts := cluster.Facts{Arch: "amd64", MTU: 1500}
+	err := l.run(ctx, effect{what: "check"}, func(h *host) error {
+		if h.static && h.owner.cluster == clusterID {
+			facts = cluster.Facts{Used: true}
+		}
+		return l.vet(h, true)
+	})
+	if err != nil {
 		return cluster.Facts{}, cluster.Pins{}, err
 	}
-	return cluster.Facts{Arch: "amd64", MTU: 1500}, cluster.Pins{Host: l.machine.Resource.ID}, nil
+	return facts, cluster.Pins{Host: l.machine.Resource.ID}, nil
 }
 
 func (l login) Install(ctx context.Context) (string, error) {
 	err := l.change(ctx, effect{what: "install", claims: l.machine.Installed == "", work: 2 * time.Second}, func(h *host) error {
+		if h.departure != nil && h.departure.over {
+			return l.needs(false, "a reset after its last use")
+		}
 		h.registries = len(l.scope.Request.Manifest.Spec.Registries)
 		return nil
 	})
@@ -169,7 +190,7 @@ func (l login) Found(ctx context.Context, node cluster.NodeSpec) error {
 
 func (l login) StartAPI(ctx context.Context) error {
 	return l.change(ctx, effect{what: "start the control plane", work: 2 * time.Second}, func(h *host) error {
-		if err := l.needs(h.member != nil, "an etcd member"); err != nil {
+		if err := l.needs(h.kubelet != nil && (l.external() || h.member != nil && !h.member.learner), "a kubelet and a vote"); err != nil {
 			return err
 		}
 		if h.apiServer = true; !l.serves(h) {
@@ -184,7 +205,7 @@ func (l login) Bootstrap(ctx context.Context) error {
 		if err := l.needs(h.apiServer, "a control plane"); err != nil {
 			return err
 		}
-		if !l.reachesAPI(h) {
+		if l.apiServerOf(h) == nil {
 			return errNoAPI
 		}
 		l.kubernetes.bootstrapped = true
@@ -195,11 +216,11 @@ func (l login) Bootstrap(ctx context.Context) error {
 func (l login) Join(ctx context.Context, node cluster.NodeSpec, token string) error {
 	return l.change(ctx, effect{what: "join", work: time.Second}, func(h *host) error {
 		err := errors.Join(l.needs(h.mesh != nil, "the mesh"), l.needs(l.checker.state.Bootstrapped, "a saved bootstrap"),
-			l.needs(l.kubernetes.nodes[l.machine.Name] != nil, "its Node"))
+			l.needs(l.kubernetes.nodes[l.machine.Name] != nil || l.checker.disturbed, "its Node"))
 		switch {
 		case err != nil || h.kubelet != nil:
 			return err
-		case !l.reachesAPI(h):
+		case l.apiServerOf(h) == nil:
 			return errNoAPI
 		case !l.now.Before(l.kubernetes.tokens[token]):
 			return errors.New("the token is not valid")
@@ -209,18 +230,55 @@ func (l login) Join(ctx context.Context, node cluster.NodeSpec, token string) er
 	})
 }
 
-func (l login) Reset(ctx context.Context) error {
-	err := l.change(ctx, effect{what: "reset", work: time.Second}, func(h *host) error {
-		h.disk = disk{}
+func (l login) JoinControl(ctx context.Context, node cluster.NodeSpec, members cluster.Members) error {
+	return l.change(ctx, effect{what: "join the control plane", work: time.Second}, func(h *host) error {
+		if err := errors.Join(l.needs(h.mesh != nil, "the mesh"), l.needs(l.external() == (len(members) == 0), "the right members")); err != nil {
+			return err
+		}
+		h.expects = nil
+		for _, m := range members {
+			h.expects = append(h.expects, m.URL)
+		}
+		l.startKubelet(h, node)
+		return nil
+	})
+}
+
+// undo runs a script unless the host is not this cluster's, and reports whether it is.
+func (l login) undo(ctx context.Context, what string, script func(*host)) (ours bool, err error) {
+	err = l.change(ctx, effect{what: what, work: time.Second}, func(h *host) error {
+		script(h)
 		return nil
 	})
 	if errors.Is(err, errUnclaimed) || errors.Is(err, errForeign) {
-		return nil
-	} else if err != nil {
+		return false, nil
+	}
+	return true, err
+}
+
+func (l login) StopAPI(ctx context.Context) error {
+	_, err := l.undo(ctx, "stop the control plane", func(h *host) { h.apiServer = false })
+	return err
+}
+
+func (l login) StopKubelet(ctx context.Context) error {
+	_, err := l.undo(ctx, "stop the kubelet", func(h *host) {
+		l.checkTakeDown(h, "loses its kubelet")
+		h.kubelet = nil
+	})
+	return err
+}
+
+func (l login) Reset(ctx context.Context) error {
+	ours, err := l.undo(ctx, "reset", func(h *host) {
+		l.checkTakeDown(h, "is reset")
+		h.disk = disk{departure: h.departure}
+	})
+	if !ours || err != nil {
 		return err
 	}
 	return l.change(ctx, effect{what: "release", follows: true}, func(h *host) error {
-		h.owner = owner{}
+		h.owner, h.departure = owner{}, nil
 		return nil
 	})
 }

@@ -18,6 +18,8 @@ import (
 const (
 	shortestRest = 400 * time.Millisecond
 	longestRest  = 8 * time.Second
+	// narrowTimeout is the --timeout of a `skein node` command.
+	narrowTimeout = 90 * time.Second
 )
 
 // process is one run of skein. Like `skein apply`, it takes the lease and turns
@@ -32,7 +34,13 @@ type process struct {
 	planned []cluster.Step
 	steps   int
 
-	suspended, ended bool
+	// tasks counts those that have not ended.
+	tasks int
+	// narrow means that it runs for a `skein node` command.
+	narrow       bool
+	changingEtcd bool
+
+	suspended, interrupted, ended bool
 	// report is its last word, if it came to one.
 	report cluster.Report
 }
@@ -44,14 +52,16 @@ type step struct {
 }
 
 // start starts a process in a moment.
-func (s *sim) start() *process {
+func (s *sim) start(narrow bool) *process {
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &process{sim: s, name: fmt.Sprintf("skein-%d", len(s.processes)+1), cancel: cancel}
+	p := &process{sim: s, name: fmt.Sprintf("skein-%d", len(s.processes)+1), cancel: cancel, narrow: narrow}
 	s.processes = append(s.processes, p)
 	p.main = s.after(2*sshFlight+s.upTo(time.Second), func() {
 		err := p.apply(ctx)
 		switch {
 		case p.ended:
+		case p.interrupted && errors.Is(err, context.Canceled):
+			s.tracef("%s exits: interrupted", p.name)
 		case err == nil:
 			s.tracef("%s exits: %s", p.name, p.report.Outcome)
 		case errors.Is(err, cluster.ErrLeaseLost), errors.Is(err, cluster.ErrNotFound):
@@ -66,9 +76,9 @@ func (s *sim) start() *process {
 }
 
 // keepRunning starts a process unless one is at work.
-func (s *sim) keepRunning() {
-	if !slices.ContainsFunc(s.processes, func(p *process) bool { return !p.ended && !p.suspended }) {
-		s.start()
+func (s *sim) keepRunning(narrow bool) {
+	if !slices.ContainsFunc(s.processes, func(p *process) bool { return !p.ended && !p.suspended && !p.interrupted }) {
+		s.start(narrow)
 	}
 }
 
@@ -87,6 +97,12 @@ func (p *process) end() {
 	p.cancel()
 }
 
+// interrupt is a Ctrl-C: the process waits for its tasks, and then gives up the lease.
+func (p *process) interrupt() {
+	p.interrupted = true
+	p.cancel()
+}
+
 func (p *process) apply(ctx context.Context) error {
 	store := p.store.As(p.name)
 	lease, err := store.Acquire(ctx, key)
@@ -99,18 +115,24 @@ func (p *process) apply(ctx context.Context) error {
 	p.holder = p
 	p.tracef("%s takes the lease", p.name)
 	loop := reconcile.New(reconcile.Config{
-		Key: key, Store: store, Lease: lease, World: world{p.sim, p},
+		Key: key, Store: store, Lease: lease, World: world{p.sim, p}, Narrow: p.narrow,
 		Now: p.Now, Go: p.spawn, Plan: p.decide, Saved: p.saved,
 	})
-	for {
+	for began := p.now; ; {
+		if p.narrow && p.now.Sub(began) > narrowTimeout {
+			p.interrupt()
+		}
 		p.rest = min(max(2*p.rest, shortestRest), longestRest)
 		if _, err := loop.Turn(ctx); err != nil {
+			if p.interrupted && p.await(convergeLimit, func() bool { return p.tasks == 0 }) && !p.ended {
+				return errors.Join(err, lease.Release(context.WithoutCancel(ctx)))
+			}
 			return err
 		}
 		if report := loop.Record().State.Report; report.Revision == p.revision && report.Outcome != cluster.Working && !p.ended {
 			p.report = report
-			p.checkVerdict(report)
-			return lease.Release(ctx)
+			p.checkVerdict(p)
+			return lease.Release(context.WithoutCancel(ctx))
 		}
 		p.sleep(p.rest/2 + p.upTo(p.rest/2))
 	}
@@ -142,8 +164,10 @@ func (p *process) spawn(body func()) {
 		st, p.planned = &step{Step: p.planned[0]}, p.planned[1:]
 		p.steps++
 	}
+	p.tasks++
 	t := p.after(p.upTo(10*time.Millisecond), func() {
 		body()
+		p.tasks--
 		if st != nil && !st.failed {
 			p.rest = 0
 			p.hasten(p.main, p.upTo(shortestRest))

@@ -2,9 +2,12 @@ package sim
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"slices"
 
 	"skein/internal/cluster"
+	"skein/internal/manifest"
 	"skein/internal/provider"
 )
 
@@ -14,7 +17,29 @@ const (
 )
 
 // rack implements provider.Provider for the user's own hosts. It only lends them.
-type rack struct{ world }
+type rack struct {
+	world
+	spec manifest.Provider
+}
+
+// rackSettings are the rack's own fields in a manifest.
+type rackSettings struct {
+	Hosts []string `json:"hosts"`
+}
+
+func rackOf(r *cluster.Request) *manifest.Provider { return &r.Manifest.Spec.Providers[1] }
+
+func listedHosts(spec manifest.Provider) []string {
+	var settings rackSettings
+	must(json.Unmarshal(spec.Settings, &settings))
+	return settings.Hosts
+}
+
+func listHosts(spec *manifest.Provider, hosts []string) {
+	var err error
+	spec.Settings, err = json.Marshal(rackSettings{hosts})
+	must(err)
+}
 
 func (h *host) describe() cluster.Resource {
 	return cluster.Resource{
@@ -25,8 +50,8 @@ func (h *host) describe() cluster.Resource {
 
 func (r rack) Catalog(ctx context.Context) (cluster.Catalog, error) {
 	return ask(ctx, r.world, effect{what: "read the rack's catalog"}, func() (catalog cluster.Catalog, _ error) {
-		for _, h := range r.hosts[:rackSize] {
-			catalog.Offerings = append(catalog.Offerings, cluster.Offering{Name: h.id, Host: true, Free: true})
+		for _, name := range listedHosts(r.spec) {
+			catalog.Offerings = append(catalog.Offerings, cluster.Offering{Name: name, Host: true, Free: true})
 		}
 		return catalog, nil
 	})
@@ -34,8 +59,8 @@ func (r rack) Catalog(ctx context.Context) (cluster.Catalog, error) {
 
 func (r rack) List(ctx context.Context) ([]cluster.Resource, error) {
 	return ask(ctx, r.world, effect{what: "list the rack"}, func() (list []cluster.Resource, _ error) {
-		for _, h := range r.hosts[:rackSize] {
-			list = append(list, h.describe())
+		for _, name := range listedHosts(r.spec) {
+			list = append(list, r.host(name).describe())
 		}
 		return list, nil
 	})
@@ -43,11 +68,10 @@ func (r rack) List(ctx context.Context) ([]cluster.Resource, error) {
 
 func (r rack) Ensure(ctx context.Context, spec provider.Spec) (provider.Progress, error) {
 	return ask(ctx, r.world, effect{what: "borrow " + spec.Name, changes: true}, func() (provider.Progress, error) {
-		h := r.host(spec.Name)
-		if h == nil {
+		if !slices.Contains(listedHosts(r.spec), spec.Name) {
 			return provider.Progress{}, cluster.NeedsUser(cluster.ErrNotFound, "put the host back in the manifest")
 		}
-		return provider.Progress{Resource: h.describe()}, nil
+		return provider.Progress{Resource: r.host(spec.Name).describe()}, nil
 	})
 }
 

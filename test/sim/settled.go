@@ -5,18 +5,24 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"strings"
 
 	"skein/internal/cluster"
 	"skein/internal/manifest"
+	"skein/internal/plan"
 )
 
 // This file is the part of the checker that judges a world at rest.
 
 // checkVerdict holds a process to its last word, even amid faults.
-func (s *sim) checkVerdict(r cluster.Report) {
-	if r.Outcome == cluster.Settled && !s.checker.outdatedCalls {
+func (s *sim) checkVerdict(p *process) {
+	if p.report.Outcome == cluster.Settled && !p.narrow && !s.checker.disturbed && !s.hasOrphan() {
 		s.checkBuilt()
 	}
+}
+
+func (s *sim) hasOrphan() bool {
+	return slices.ContainsFunc(s.nodeNames(), func(name string) bool { return s.kubernetes.nodes[name].orphan })
 }
 
 // checkBuilt compares the manifest with what no mishap takes away.
@@ -34,7 +40,7 @@ func (s *sim) checkBuilt() {
 		if total += have; have != *pool.Count {
 			s.violate(Converges, "pool %s has %d machines, not %d", pool.Name, have, *pool.Count)
 		}
-		if pool.Role == manifest.RoleControl {
+		if pool.Role == manifest.RoleControl && !s.external() {
 			controls += have
 		}
 	}
@@ -78,15 +84,26 @@ func (s *sim) checkMachine(m cluster.Machine, pool manifest.Pool) {
 		return
 	}
 	control := pool.Role == manifest.RoleControl
-	want(slices.Contains(pool.Providers, m.Provider), "a provider of its pool")
-	want(h.apiServer == control && slices.Contains(s.etcd.members, h.member) == control, "its role")
+	want(hasPlace(s.request, m), "a place in the request")
+	want(h.apiServer == control && slices.Contains(s.etcd.members, h.member) == (control && !s.external()), "its role")
+	want(h.member == nil || !h.member.learner, "a vote")
+	want(!node.Cordoned, "the lifting of skein's cordon")
+	want(!h.held || h.nodeDeleted || node.unschedulable, "the user's cordon")
 	want(h.registries == len(s.request.Manifest.Spec.Registries), "the registries")
 	for _, image := range s.request.Images {
 		want(h.images[image.Name] == image.Digest, "the image "+image.Digest)
 	}
 
 	machines := s.checker.state.Machines
-	want(len(h.mesh.Peers) == len(machines) && len(h.mesh.Backends) == len(s.etcd.members), "the right number of peers and backends")
+	backends := 0
+	for _, other := range machines {
+		if slices.Contains(h.mesh.Backends, cluster.Backend{Slot: other.Slot, MeshAddress: other.MeshAddress}) != other.IsControl() {
+			want(false, "the right backend for "+other.Name)
+		} else if other.IsControl() {
+			backends++
+		}
+	}
+	want(len(h.mesh.Peers) == len(machines) && len(h.mesh.Backends) == backends, "the right number of peers and backends")
 
 	want(node.Labels[strangersLabel] == m.Name, "the label that is not skein's")
 	for _, key := range userKeys {
@@ -117,7 +134,13 @@ func (s *sim) checkHealthy() {
 
 // checkNothingToDo plans and applies a settled cluster once more.
 func (s *sim) checkNothingToDo() {
-	if p := s.preview(s.request); len(p.Changes)+len(p.Refusals)+len(p.Warnings) > 0 {
+	p := plan.Preview(s.look(s.request), &s.request)
+	p.Warnings = slices.DeleteFunc(p.Warnings, func(warning string) bool { // it is right to warn of a host that was given up
+		return slices.ContainsFunc(s.hosts[:rackSize], func(h *host) bool {
+			return strings.HasPrefix(warning, h.id+" was forced out") && s.checker.departures[h.id].forced
+		})
+	})
+	if len(p.Changes)+len(p.Refusals)+len(p.Warnings) > 0 {
 		s.violate(Converges, "the next plan is not empty: %+v", p)
 	}
 	if p := s.applyOnce(); p.steps > 0 || p.report.Outcome != cluster.Settled {
@@ -130,7 +153,7 @@ func (s *sim) checkDestroyed() {
 		s.violate(NoLeak, "the cluster is destroyed, but these are billed: %v", billed)
 	}
 	for _, h := range s.hosts[:rackSize] {
-		if h.owner != (owner{}) || !reflect.DeepEqual(h.disk, disk{}) {
+		if !givenUp(h) && (h.owner != (owner{}) || !reflect.DeepEqual(h.disk, disk{})) {
 			s.violate(NoLeak, "the cluster is destroyed, but %s is not clean", h.id)
 		}
 	}

@@ -16,23 +16,35 @@ import (
 	"skein/internal/cluster"
 	"skein/internal/plan"
 	"skein/internal/provider"
+	"skein/internal/reconcile"
 	"skein/internal/state"
 )
 
 // Options describe one run.
 type Options struct {
 	Seed uint64
-	// Clean builds and destroys one fixed cluster, without faults or edits.
-	Clean bool
+	// Clean, if set, is a fixed life to run without faults.
+	Clean Life
 	// CrashAt crashes skein at that point, counting from one. Each effect that
 	// changes something has a point before it and a point after it.
 	CrashAt int
 	// CrashAtFirst crashes skein the first time it comes to each side of each kind of step.
 	CrashAtFirst bool
-	// Plan replaces the planner and Provider wraps each provider, to plant bugs.
+	// Plan replaces the planner and the others wrap parts of the world, to plant bugs.
 	Plan     func(plan.Input) plan.Output
 	Provider func(provider.Provider) provider.Provider
+	Etcd     func(reconcile.Etcd) reconcile.Etcd
 }
+
+// Life is what happens to a cluster in a clean run.
+type Life string
+
+// The lives. Points are counted from the edit on, if there is one.
+const (
+	Build  Life = "build"  // three control machines and a worker are built and destroyed
+	Shrink Life = "shrink" // that cluster goes to one control machine and no worker
+	Grow   Life = "grow"   // one control machine becomes three
+)
 
 // Result is what a run did.
 type Result struct {
@@ -72,8 +84,12 @@ type sim struct {
 	// request is what the user last stored, under revision.
 	request  cluster.Request
 	revision int64
+	// requests hold all that were ever stored, by revision.
+	requests map[int64]cluster.Request
 
 	faults faults
+	// rehearsing means that a clean run has not come to the part that it is about.
+	rehearsing bool
 	// passed holds the places at which skein could have crashed so far.
 	passed  map[Crash]bool
 	checker checker
@@ -83,6 +99,7 @@ type sim struct {
 func Run(o Options) (Result, error) {
 	s := &sim{Options: o, rand: rand.New(rand.NewPCG(o.Seed, 0)), scheduler: scheduler{now: epoch}}
 	s.result.Crashes, s.passed = make(map[Crash]bool), make(map[Crash]bool)
+	s.requests, s.checker.departures = make(map[int64]cluster.Request), make(map[string]*departure)
 	s.panicked = func(report string) { s.violate(NoPanic, "%s", report) }
 	if s.Plan == nil {
 		s.Plan = plan.Next

@@ -23,6 +23,7 @@ import (
 
 var (
 	seeds = flag.Int("seeds", 0, "how many seeds to run (default 1000, or 30 with -short)")
+	skip  = flag.Int("skip", 0, "how many seeds to leave out before the first")
 	seed  = flag.Uint64("seed", 0, "replay this seed alone, and print its trace")
 	crash = flag.Int("crash", 0, "replay the clean run with a crash at this point alone, and print its trace")
 )
@@ -85,22 +86,31 @@ func TestSeeds(t *testing.T) {
 	default:
 		n = 1000
 	}
-	each(t, n, func(i int) { judge(t, run(t, Options{Seed: uint64(i)}), fmt.Sprint("-v -seed ", i)) })
+	each(t, n, func(i int) {
+		i += *skip
+		judge(t, run(t, Options{Seed: uint64(i)}), fmt.Sprint("-v -seed ", i))
+	})
 }
 
 func TestCrashAtEveryPoint(t *testing.T) {
+	for _, life := range []Life{Build, Shrink, Grow} {
+		t.Run(string(life), func(t *testing.T) { crashAtEveryPoint(t, life) })
+	}
+}
+
+func crashAtEveryPoint(t *testing.T, life Life) {
 	if *crash != 0 {
-		replay(t, Options{Clean: true, CrashAt: *crash})
+		replay(t, Options{Clean: life, CrashAt: *crash})
 		return
 	}
-	clean := run(t, Options{Clean: true})
+	clean := run(t, Options{Clean: life})
 	judge(t, clean, "-v -crash -1")
 	stride := 1
 	if testing.Short() {
-		stride = 9
+		stride = 19
 	}
 	each(t, clean.Points/stride, func(i int) {
-		r := run(t, Options{Clean: true, CrashAt: i * stride})
+		r := run(t, Options{Clean: life, CrashAt: i * stride})
 		judge(t, r, fmt.Sprint("-v -crash ", i*stride))
 		if !slices.ContainsFunc(r.Trace, func(line string) bool { return strings.Contains(line, " crashes ") }) {
 			t.Errorf("the run never came to point %d", i*stride)

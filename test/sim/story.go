@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"time"
 
 	"skein/internal/cluster"
@@ -9,26 +10,50 @@ import (
 // convergeLimit bounds a run of skein once the faults have ended.
 const convergeLimit = 10 * time.Minute
 
+// mendings bounds how often the user has to step in once the faults have ended.
+const mendings = 6
+
 // story is the life of a cluster: built and edited under faults, left to
 // converge, destroyed under faults, and left to converge again.
 func (s *sim) story() {
-	s.put(s.firstRequest(), "applies a manifest")
-	if !s.Clean {
-		s.storm(3+s.rand.IntN(9), true)
+	s.put(s.firstRequest(), "applies a manifest", false)
+	if s.Clean != "" {
+		s.cleanStory()
+		return
 	}
+	// Most of what can be removed exists only once the cluster has started.
+	if s.chance(0.6) {
+		s.awaitIdle()
+	}
+	s.storm(3+s.rand.IntN(8), true)
 	// A quarter of the clusters are destroyed as the storm left them.
-	if s.Clean || s.chance(0.75) {
-		s.converge(cluster.Settled)
-		s.checkBuilt()
-		s.checkHealthy()
-		s.checkNothingToDo()
+	if s.chance(0.75) {
+		s.settle()
 	}
-	s.destroy()
-	if !s.Clean {
-		s.storm(s.rand.IntN(3), false)
+	s.destroy(s.chance(0.2))
+	s.storm(s.rand.IntN(3), false)
+	s.vanish()
+}
+
+func (s *sim) cleanStory() {
+	if s.Clean != Build {
+		s.rehearsing = true
+		s.awaitIdle()
+		s.rehearsing = false
+		request := clone(s.request)
+		if pools := request.Manifest.Spec.Pools; s.Clean == Shrink {
+			*pools[0].Count, *pools[1].Count = 1, 0
+		} else {
+			*pools[0].Count = 3
+		}
+		if !s.submit(s.look(request), "has the cluster "+string(s.Clean)) {
+			s.violate(Converges, "the edit was refused")
+		}
 	}
-	s.converge(cluster.Destroyed)
-	s.checkDestroyed()
+	s.settle()
+	s.rehearsing = s.Clean != Build
+	s.destroy(false)
+	s.vanish()
 }
 
 // storm injects faults into calls, while some mishaps and edits come at random times.
@@ -36,33 +61,64 @@ func (s *sim) storm(events int, editing bool) {
 	s.faults = s.drawFaults()
 	for range events {
 		s.sleep(s.upTo(pick(s, 2*time.Second, 10*time.Second, 30*time.Second)))
-		if editing && s.chance(0.5) {
+		switch {
+		case editing && s.chance(0.4):
 			s.edit()
-		} else {
+		case editing && s.chance(0.35):
+			pick(s, commands...)(s)
+		default:
 			pick(s, mishaps...)(s)
+			s.keepRunning(false)
 		}
-		s.keepRunning()
 	}
 	s.sleep(s.upTo(10 * time.Second))
 }
 
-// converge ends the faults and lets every process finish. Those may have given
-// up, or missed the last fault, so one more apply has to reach the outcome.
-func (s *sim) converge(want cluster.Outcome) {
+// settle ends the faults, has the user mend what only the user can, and lets every
+// process finish. Those may have given up, or missed the last fault, so one more
+// apply has to settle the cluster.
+func (s *sim) settle() {
 	s.calm()
+	for round := 0; round < mendings; round++ {
+		if !s.mend(round) {
+			s.rest()
+			if s.applyOnce(); !s.mend(round) {
+				break
+			}
+		}
+		s.awaitIdle()
+	}
+	if report := s.checker.state.Report; report.Outcome != cluster.Settled {
+		s.violate(Converges, "without faults, skein ended as %s", summary(report))
+	}
+	s.checkBuilt()
+	s.checkHealthy()
+	s.checkNothingToDo()
+}
+
+// vanish ends the faults and sees a destroy through, by force if a host is dead.
+func (s *sim) vanish() {
+	s.calm()
+	if s.stored() && slices.ContainsFunc(s.hosts[:rackSize], func(h *host) bool { return h.dead }) {
+		s.destroy(true)
+	}
+	if s.rest(); s.stored() {
+		if p := s.applyOnce(); s.stored() {
+			s.violate(Converges, "without faults, skein ended as %s", summary(p.report))
+		}
+	}
+	s.checkDestroyed()
+}
+
+// rest waits until no process is left, and the world shows all that they did.
+func (s *sim) rest() {
 	s.awaitIdle()
-	if s.checker.state.Report.Outcome == cluster.Destroyed && !s.stored() {
-		return
-	}
 	s.sleep(s.cloud.lag + cloudFlight + bootTime + kubeletStart)
-	if p := s.applyOnce(); p.report.Outcome != want && (want != cluster.Destroyed || s.stored()) {
-		s.violate(Converges, "without faults, skein ended as %s", summary(p.report))
-	}
 }
 
 // applyOnce runs skein, again if it crashes, and returns the process that ended it.
 func (s *sim) applyOnce() *process {
-	s.start()
+	s.start(false)
 	s.awaitIdle()
 	return s.processes[len(s.processes)-1]
 }

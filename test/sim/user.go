@@ -38,6 +38,13 @@ func (s *sim) anyProviders() []string {
 	return pick(s, []string{cloudName}, []string{cloudName}, []string{rackName}, []string{cloudName, rackName})
 }
 
+func (s *sim) rackNames() (names []string) {
+	for _, h := range s.hosts[:rackSize] {
+		names = append(names, h.id)
+	}
+	return names
+}
+
 // firstRequest is small, and fits in the rack.
 func (s *sim) firstRequest() cluster.Request {
 	r := cluster.Request{ID: clusterID, Release: cluster.Release{Version: "1.34.3", Source: manifest.SourceBundle}}
@@ -45,22 +52,69 @@ func (s *sim) firstRequest() cluster.Request {
 	spec := &r.Manifest.Spec
 	spec.Network = network
 	spec.Providers = []manifest.Provider{{Name: cloudName, Type: "cloud"}, {Name: rackName, Type: "static"}}
-	if s.Clean {
+	listHosts(rackOf(&r), s.rackNames())
+	if s.Clean != "" {
 		spec.Pools = []manifest.Pool{newPool("control", manifest.RoleControl, 3, cloudName, rackName), newPool("web", manifest.RoleWorker, 1, cloudName)}
 		r.Images = []cluster.Image{{Name: "app", Digest: "app-0"}}
+		if s.Clean == Grow {
+			*spec.Pools[0].Count = 1
+		}
 		return r
 	}
-	spec.Pools = []manifest.Pool{newPool("control", manifest.RoleControl, pick(s, 1, 3), s.anyProviders()...)}
+	spec.Pools = []manifest.Pool{newPool("control", manifest.RoleControl, pick(s, 1, 3, 3), s.anyProviders()...)}
+	if s.chance(0.15) {
+		spec.Datastore = manifest.Datastore{Type: manifest.DatastoreExternal, Endpoints: []string{"https://etcd.test:2379"}}
+	}
 	if s.chance(0.8) {
 		spec.Pools = append(spec.Pools, newPool("web", manifest.RoleWorker, 1, s.anyProviders()...))
 	}
 	return r
 }
 
-// edits change a request and say how. They may ask for what skein refuses.
+// edits change a request and say how. They may ask for what skein refuses. The
+// first pool is always the control pool.
 var edits = []func(*sim, *cluster.Request) string{
 	func(s *sim, r *cluster.Request) string { return resize(s.anyPool(r), +1) },
 	func(s *sim, r *cluster.Request) string { return resize(s.anyPool(r), pick(s, +1, -1)) },
+	func(s *sim, r *cluster.Request) string { return resize(s.anyPool(r), -1) },
+	func(s *sim, r *cluster.Request) string { return resize(&r.Manifest.Spec.Pools[0], pick(s, +1, -1)) },
+	func(s *sim, r *cluster.Request) string {
+		pools := &r.Manifest.Spec.Pools
+		if len(*pools) == 1 {
+			return "applies the same manifest"
+		}
+		i := 1 + s.rand.IntN(len(*pools)-1)
+		name := (*pools)[i].Name
+		*pools = slices.Delete(*pools, i, i+1)
+		return "deletes " + name
+	},
+	func(s *sim, r *cluster.Request) string {
+		pool := s.anyPool(r)
+		pool.Providers = []string{pick(s, cloudName, rackName)}
+		return fmt.Sprintf("moves %s to the %s", pool.Name, pool.Providers[0])
+	},
+	func(s *sim, r *cluster.Request) string {
+		pool := newPool(fmt.Sprint("control", s.revision), manifest.RoleControl, pick(s, 1, 3), s.anyProviders()...)
+		r.Manifest.Spec.Pools[0] = pool
+		return fmt.Sprintf("moves control to %s, of %d at %v", pool.Name, *pool.Count, pool.Providers)
+	},
+	func(s *sim, r *cluster.Request) string {
+		if len(listedHosts(*rackOf(r))) < rackSize {
+			listHosts(rackOf(r), s.rackNames())
+			return "lists every host again"
+		}
+		out := pick(s, s.rackNames()...)
+		listHosts(rackOf(r), slices.DeleteFunc(s.rackNames(), func(name string) bool { return name == out }))
+		return "takes " + out + " off the list"
+	},
+	func(_ *sim, r *cluster.Request) string {
+		if skipsNodeCleanup(*r) {
+			r.Manifest.Metadata.Annotations = nil
+			return "has skein delete Nodes again"
+		}
+		r.Manifest.Metadata.Annotations = map[string]string{cluster.SkipNodeCleanup: ""}
+		return "leaves Nodes to another controller"
+	},
 	func(s *sim, r *cluster.Request) string {
 		pools := &r.Manifest.Spec.Pools
 		*pools = append(*pools, newPool(fmt.Sprint("pool", s.revision), manifest.RoleWorker, 1, s.anyProviders()...))
@@ -104,49 +158,45 @@ func resize(pool *manifest.Pool, by int) string {
 	return fmt.Sprintf("sets %s to %d", pool.Name, *pool.Count)
 }
 
+func clone(r cluster.Request) (twin cluster.Request) {
+	text, err := json.Marshal(r)
+	must(errors.Join(err, json.Unmarshal(text, &twin)))
+	return twin
+}
+
 // edit makes one edit, and sometimes takes it back while skein is at it.
 func (s *sim) edit() {
-	var request cluster.Request
-	before := s.request
-	text, err := json.Marshal(before)
-	must(errors.Join(err, json.Unmarshal(text, &request)))
+	before, request := s.request, clone(s.request)
 	what := pick(s, edits...)(s, &request)
-	if s.propose(request, what) && s.chance(0.4) {
-		s.sleep(s.upTo(4 * time.Second))
+	if s.propose(request, what) && s.chance(0.35) {
+		s.sleep(s.upTo(pick(s, time.Second, 4*time.Second, 20*time.Second)))
+		before.Removals = s.request.Removals
 		s.propose(before, "takes that back")
 	}
 }
 
-// propose stores a request unless its plan is refused, and reports whether it did.
+// propose is `skein apply`, for a manifest that is small enough. It reports whether
+// that was accepted.
 func (s *sim) propose(request cluster.Request, what string) bool {
 	machines := 0
 	for _, pool := range request.Manifest.Spec.Pools {
 		machines += *pool.Count
 	}
-	if machines > maxMachines || !fitsRack(request) {
-		return false
-	}
-	if refusals := s.preview(request).Refusals; len(refusals) > 0 {
+	return machines <= maxMachines && s.submit(s.look(request), what)
+}
+
+// submit stores a request unless its plan is refused, and reports whether it did.
+func (s *sim) submit(in plan.Input, what string) bool {
+	if refusals := plan.Preview(in, &s.request).Refusals; len(refusals) > 0 {
 		s.tracef("USER %s, which is refused: %s", what, strings.Join(refusals, "; "))
 		return false
 	}
-	s.put(request, what)
+	s.put(in.Request, what, in.Narrow)
 	return true
 }
 
-// fitsRack reports whether the rack has a host for every machine that may take one.
-func fitsRack(r cluster.Request) bool {
-	hosts := 0
-	for _, pool := range r.Manifest.Spec.Pools {
-		if slices.Contains(pool.Providers, rackName) {
-			hosts += *pool.Count
-		}
-	}
-	return hosts <= rackSize
-}
-
-// preview is `skein plan`.
-func (s *sim) preview(request cluster.Request) cluster.Preview {
+// look reads the world on behalf of a request, as every command does before it plans.
+func (s *sim) look(request cluster.Request) plan.Input {
 	ctx := context.Background()
 	record, err := s.store.Get(ctx, key)
 	must(err)
@@ -156,21 +206,22 @@ func (s *sim) preview(request cluster.Request) cluster.Preview {
 	must(err)
 	s.advance()
 	in.Inventory = reconcile.Observe(ctx, world{sim: s}, scope)
-	return plan.Preview(in, &record.Request)
+	in.Request.Removals = plan.Tidy(in)
+	return in
 }
 
-func (s *sim) put(request cluster.Request, what string) {
+func (s *sim) put(request cluster.Request, what string, narrow bool) {
 	s.tracef("USER %s", what)
 	revision, err := s.store.PutRequest(context.Background(), key, request, s.revision)
 	must(err)
-	s.request, s.revision = request, revision
-	s.keepRunning()
+	s.request, s.revision, s.requests[revision] = request, revision, request
+	s.keepRunning(narrow)
 }
 
-func (s *sim) destroy() {
+func (s *sim) destroy(force bool) {
 	request := s.request
-	request.Destroy = true
-	s.put(request, "destroys the cluster")
+	request.Destroy, request.Abandon = true, force
+	s.put(request, fmt.Sprintf("destroys the cluster (force: %t)", force), false)
 }
 
 // must is for errors that no fault explains.

@@ -21,9 +21,9 @@ type world struct {
 }
 
 func (s *sim) buildWorld() {
-	s.kubernetes = kubernetes{nodes: make(map[string]*cluster.Node), tokens: make(map[string]time.Time)}
+	s.kubernetes = kubernetes{nodes: make(map[string]*node), tokens: make(map[string]time.Time)}
 	s.cloud.lag = 2 * time.Second
-	if !s.Clean {
+	if s.Clean == "" {
 		s.cloud.lag = pick(s, 0, 2*time.Second, 10*time.Second)
 	}
 	// The neighbour uses the same names as the cluster will.
@@ -37,13 +37,14 @@ func (s *sim) buildWorld() {
 // advance lets the world do what it does by itself.
 func (s *sim) advance() {
 	s.elect()
+	s.startJoiners()
 	s.runKubelets()
 }
 
 func (w world) Provider(s *reconcile.Scope, p cluster.Provider) (provider.Provider, error) {
 	var opened provider.Provider = cloudAPI{w, s.Request.ID}
 	if p.Spec.Name == rackName {
-		opened = rack{w}
+		opened = rack{w, p.Spec}
 	}
 	if w.Options.Provider != nil {
 		opened = w.Options.Provider(opened)
@@ -54,6 +55,13 @@ func (w world) Provider(s *reconcile.Scope, p cluster.Provider) (provider.Provid
 func (w world) Host(s *reconcile.Scope, m cluster.Machine) reconcile.Host { return login{w, s, m} }
 
 func (w world) Kubernetes(s *reconcile.Scope) reconcile.Kubernetes { return api{w, s} }
+
+func (w world) Etcd(s *reconcile.Scope) reconcile.Etcd {
+	if w.Options.Etcd != nil {
+		return w.Options.Etcd(etcdAPI{w, s})
+	}
+	return etcdAPI{w, s}
+}
 
 func (w world) NewSecrets() (cluster.Secrets, error) {
 	return ask(context.Background(), w, effect{what: "make keys", changes: true}, func() (cluster.Secrets, error) {

@@ -1,0 +1,214 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"skein/internal/cluster"
+	"skein/internal/manifest"
+)
+
+// This file is the part of the checker that judges removals.
+
+// readingLife is the longest for which skein may act on one reading of etcd.
+const readingLife = 2*longestDelay + 2*longestRest
+
+// departure is what the checker knows of one machine's way out.
+type departure struct {
+	// began is when a saved state first named it.
+	began time.Time
+	// final means that it can't be cancelled, and over that the record is gone.
+	final, over bool
+	forced      bool
+}
+
+// missed reports whether skein has failed to reach a host since the departure began,
+// and so may have had to go on without it.
+func (d *departure) missed(h *host) bool { return h.silent || !h.missed.Before(d.began) }
+
+func removalOf(r cluster.Request, name string) (q cluster.RemovalRequest, asked bool) {
+	if i := slices.IndexFunc(r.Removals, func(q cluster.RemovalRequest) bool { return q.Machine == name }); i >= 0 {
+		return r.Removals[i], true
+	}
+	return q, false
+}
+
+func poolOf(r cluster.Request, name string) *manifest.Pool {
+	pools := r.Manifest.Spec.Pools
+	if i := slices.IndexFunc(pools, func(p manifest.Pool) bool { return p.Name == name }); i >= 0 {
+		return &pools[i]
+	}
+	return nil
+}
+
+// hasPlace reports whether a request would keep the machine, if its pool had room.
+func hasPlace(r cluster.Request, m cluster.Machine) bool {
+	_, asked := removalOf(r, m.Name)
+	pool := poolOf(r, m.Pool)
+	return !r.Destroy && !asked && pool != nil && slices.Contains(pool.Providers, m.Provider) &&
+		(m.Provider != rackName || slices.Contains(listedHosts(*rackOf(&r)), m.Name))
+}
+
+// followDepartures judges how a save differs from the one before, by the request
+// that it was decided on.
+func (s *sim) followDepartures(was, now cluster.State) {
+	c, request := &s.checker, s.requests[now.Report.Revision]
+	for _, m := range now.Machines {
+		if h := s.host(m.Resource.ID); h != nil && (h.silent || m.Resource.Power == cluster.Stopped) {
+			h.missed = s.now
+		}
+	}
+	for _, m := range now.Machines {
+		if was.Machine(m.Name) == nil && m.Revocable() {
+			s.checkNewcomer(m, request, now)
+			delete(c.departures, m.Name)
+		}
+	}
+	for _, m := range was.Machines {
+		d, record := c.departures[m.Name], now.Machine(m.Name)
+		final := record == nil || !record.Revocable()
+		if !final && now.Removal(m.Name) == nil {
+			delete(c.departures, m.Name)
+			continue
+		}
+		if d == nil {
+			d = &departure{began: s.now}
+			c.departures[m.Name] = d
+		}
+		if !final {
+			continue
+		}
+		q, _ := removalOf(request, m.Name)
+		if !d.final {
+			s.checkAsked(m, request, now)
+			s.checkSuccessor(m, request, now)
+		}
+		d.final, d.over, d.forced = true, record == nil, d.forced || q.Force || request.Abandon
+		if h := s.host(m.Resource.ID); h != nil && h.owner.cluster == clusterID {
+			h.departure = d
+		}
+	}
+}
+
+// checkAsked runs as a machine passes the point of no return.
+func (s *sim) checkAsked(m cluster.Machine, request cluster.Request, now cluster.State) {
+	if !hasPlace(request, m) {
+		return
+	}
+	left := 0
+	for _, other := range now.Machines {
+		// A newcomer that stands in for it doesn't make it a surplus.
+		if other.Pool == m.Pool && other.Revocable() && hasPlace(request, other) && s.checker.state.Machine(other.Name) != nil {
+			left++
+		}
+	}
+	if count := *poolOf(request, m.Pool).Count; left < count {
+		s.violate(NoHarm, "%s leaves for good, though pool %s is to have %d and keeps %d", m.Name, m.Pool, count, left)
+	}
+}
+
+// checkSuccessor makes sure that a healthy voter leaves enough others behind, unless
+// the user asked for it to go without a successor.
+func (s *sim) checkSuccessor(m cluster.Machine, request cluster.Request, now cluster.State) {
+	q, asked := removalOf(request, m.Name)
+	own := s.etcd.at(m.MeshAddress)
+	if request.Destroy || asked && !q.Replace || own == nil || own.learner || !s.healthy(own) || s.now.Sub(own.seenDown) < readingLife {
+		return
+	}
+	want, voters := 0, 0
+	for _, pool := range request.Manifest.Spec.Pools {
+		if pool.Role == manifest.RoleControl && (!q.Replace || pool.Name == m.Pool) {
+			want += *pool.Count
+		}
+	}
+	for _, other := range now.Machines {
+		if theirs := s.etcd.at(other.MeshAddress); theirs != nil && theirs != own && !theirs.learner {
+			voters++
+		}
+	}
+	if voters < want {
+		s.violate(Successor, "%s leaves for good while %d of %d others vote", m.Name, voters, want)
+	}
+}
+
+// checkNewcomer runs when a record is first saved.
+func (s *sim) checkNewcomer(m cluster.Machine, request cluster.Request, now cluster.State) {
+	if _, out := removalOf(request, m.Name); out {
+		s.violate(StaysOut, "%s was taken into use while it is kept out", m.Name)
+	}
+	if old := s.etcd.at(m.MeshAddress); old != nil && old.host != nil {
+		s.violate(NoReuse, "%s got %s, where etcd still has %s", m.Name, m.MeshAddress, old.name)
+	}
+	for h := range s.followers(now) {
+		for _, peer := range h.mesh.Peers {
+			if d := s.checker.departures[peer.Name]; peer.MeshAddress == m.MeshAddress && (d == nil || !d.missed(h)) {
+				s.violate(NoReuse, "%s got %s, where %s still has %s", m.Name, m.MeshAddress, h.id, peer.Name)
+			}
+		}
+	}
+}
+
+// followers yields the hosts whose tables of peers and backends skein has to keep current.
+func (s *sim) followers(state cluster.State) func(func(*host) bool) {
+	return func(yield func(*host) bool) {
+		for _, m := range state.Machines {
+			if h := s.host(m.Resource.ID); m.Revocable() && m.Listed > 0 && s.up(h) && h.mesh != nil && !yield(h) {
+				return
+			}
+		}
+	}
+}
+
+// checkMemberRemoval runs as etcd is asked to remove a member. etcd refuses to give
+// up its quorum, but skein may count on that only for what fails after its last look.
+func (w world) checkMemberRemoval(m *member) {
+	if !w.canSpare(m) && !slices.Contains(w.current.spare, m) {
+		w.violate(Quorum, "etcd was asked to remove %s, which its quorum needs", m.name)
+	}
+	if m.host == nil || m.host.member != m {
+		return
+	}
+	if d := m.host.departure; d == nil {
+		w.violate(NoHarm, "etcd was asked to remove %s, which is to stay", m.name)
+	} else if !d.forced {
+		w.checkUnproxied(m.host, d)
+	}
+}
+
+func (s *sim) checkUnproxied(leaver *host, d *departure) {
+	for h := range s.followers(s.checker.state) {
+		if !d.missed(h) && slices.ContainsFunc(h.mesh.Backends, func(b cluster.Backend) bool { return b.MeshAddress == leaver.address && !b.Draining }) {
+			s.violate(Unproxied, "the member of %s is removed while the proxy of %s sends to it", leaver.id, h.id)
+		}
+	}
+}
+
+// checkTakeDown runs as skein ends the work of a host, or of its Node.
+func (s *sim) checkTakeDown(h *host, what string) {
+	if h == nil || s.request.Destroy {
+		return
+	}
+	d := h.departure
+	if d == nil && h.publicKey != "" {
+		s.violate(NoHarm, "%s %s, though it is to stay", h.id, what)
+	}
+	if d == nil || d.over {
+		return
+	}
+	if n := s.kubernetes.nodes[h.owner.machine]; n != nil && !d.forced && !n.unguarded && (n.pod || n.Ready && s.now.Before(n.podEnds)) {
+		s.violate(Drained, "%s %s while it has a pod", h.id, what)
+	}
+	if m := h.member; m != nil && !m.removed {
+		s.violate(InOrder, "%s %s while it is a member of etcd", h.id, what)
+	}
+}
+
+// checkContact runs while a host's kubelet is in touch with an API server.
+func (s *sim) checkContact(h, server *host) {
+	if d := h.departure; d != nil && d.over && !s.request.Destroy && server != h && server.departure == nil && !d.missed(server) {
+		s.violate(StaysOut, "%s was forced out, and has come back through %s", h.id, server.id)
+	}
+}
+
+// givenUp reports whether the user let skein leave a host as it is.
+func givenUp(h *host) bool { return h.departure != nil && h.departure.forced && h.departure.missed(h) }

@@ -1,0 +1,118 @@
+package sim
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"skein/internal/cluster"
+)
+
+const (
+	kubeletStart = 2 * time.Second
+	// strangersLabel is on every Node, and is not skein's to remove.
+	strangersLabel = "kubernetes.io/hostname"
+)
+
+// kubernetes is what the API holds.
+type kubernetes struct {
+	bootstrapped bool
+	nodes        map[string]*node
+	// tokens hold when each expires.
+	tokens map[string]time.Time
+	// budget is when the pods' disruption budget next allows an eviction.
+	budget time.Time
+}
+
+// node is a Node. Its maps and slices are replaced, never changed: readings share them.
+type node struct {
+	cluster.Node
+	podRange netip.Prefix
+	// unschedulable is anyone's cordon.
+	unschedulable bool
+	// It gets a pod whenever it is Ready and schedulable. An evicted one runs until podEnds.
+	pod     bool
+	podEnds time.Time
+	// unguarded means that it became schedulable behind the back of its removal.
+	unguarded bool
+	// orphan means that it was made after its machine's removal, by something that
+	// skein could not reach.
+	orphan bool
+}
+
+// kubelet is the one on a host.
+type kubelet struct {
+	node       string
+	providerID string
+	started    time.Time
+	// registered is cleared by a restart.
+	registered bool
+}
+
+func (s *sim) startKubelet(h *host, spec cluster.NodeSpec) {
+	if h.kubelet == nil {
+		h.kubelet = &kubelet{node: h.owner.machine, providerID: spec.ProviderID, started: s.now.Add(s.upTo(kubeletStart))}
+	}
+}
+
+// serves reports whether the host has an API server that is ready.
+func (s *sim) serves(h *host) bool {
+	return s.up(h) && h.apiServer && (s.external() || !h.member.learner && s.healthy(h.member))
+}
+
+// node returns the Node of that name, made if need be.
+func (s *sim) node(name, providerID string) *node {
+	n := s.kubernetes.nodes[name]
+	if n == nil {
+		n = &node{unguarded: s.checker.departures[name] != nil}
+		n.NodeSpec = cluster.NodeSpec{ProviderID: providerID, Labels: map[string]string{strangersLabel: name}}
+		s.kubernetes.nodes[name] = n
+	}
+	return n
+}
+
+func (s *sim) nodeNames() []string { return slices.Sorted(maps.Keys(s.kubernetes.nodes)) }
+
+// runKubelets registers Nodes, once for each start, sets which are Ready and gives those pods.
+func (s *sim) runKubelets() {
+	for _, n := range s.kubernetes.nodes {
+		n.Ready = false
+	}
+	for _, h := range s.hosts {
+		k := h.kubelet
+		if k == nil || s.now.Before(k.started) {
+			continue
+		}
+		server := s.apiServerOf(h)
+		if server == nil {
+			continue
+		}
+		s.checkContact(h, server)
+		if !k.registered {
+			n := s.node(k.node, k.providerID)
+			k.registered, n.orphan = true, n.orphan || h.departure != nil && h.departure.forced && h.departure.missed(server)
+		}
+		if n := s.kubernetes.nodes[k.node]; n != nil {
+			n.Ready, n.pod = true, n.pod || !n.unschedulable
+		}
+	}
+}
+
+// cleanUpNodes is the other controller, to which the annotation leaves the Nodes of
+// removed machines.
+func (s *sim) cleanUpNodes(was, now cluster.State) {
+	if !skipsNodeCleanup(s.requests[now.Report.Revision]) {
+		return
+	}
+	for _, d := range now.Removals {
+		if old := was.Removal(d.Machine); d.Results.Of(cluster.StageNode) == cluster.Skipped && (old == nil || !slices.Equal(old.Results, d.Results)) {
+			delete(s.kubernetes.nodes, d.Machine)
+		}
+	}
+}
+
+func skipsNodeCleanup(r cluster.Request) bool {
+	_, skip := r.Manifest.Metadata.Annotations[cluster.SkipNodeCleanup]
+	return skip
+}
