@@ -45,10 +45,16 @@ func ignore(err, harmless error) error {
 // AddLearner lists a member that has yet to start, and has no vote. One that is
 // listed at that URL already counts as added.
 func (c Cluster) AddLearner(ctx context.Context, peerURL string) error {
-	return ignore(c.through(ctx, anyVoter, func(conn *grpc.ClientConn) error {
+	err := c.through(ctx, anyVoter, func(conn *grpc.ClientConn) error {
 		_, err := pb.NewClusterClient(conn).MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{peerURL}, IsLearner: true})
 		return err
-	}), rpctypes.ErrPeerURLExist)
+	})
+	// etcd makes the ID from the URL and the present second, so within one second the
+	// ID clashes first: with the member's own, or with that of one just removed.
+	if errors.Is(err, rpctypes.ErrMemberNotFound) {
+		return fmt.Errorf("%w: a member at that URL has only just been removed", cluster.ErrNotYet)
+	}
+	return ignore(ignore(err, rpctypes.ErrMemberExist), rpctypes.ErrPeerURLExist)
 }
 
 // Promote gives a learner its vote. A voter counts as promoted.

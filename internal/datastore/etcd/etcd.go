@@ -5,6 +5,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -112,7 +113,7 @@ func (c Cluster) list(ctx context.Context, endpoints []string, linearizable bool
 // one last knew it. Members' own addresses are tried beside the endpoints.
 func (c Cluster) survey(ctx context.Context) (members []*pb.Member, current bool, err error) {
 	if members, _, err = c.list(ctx, c.Endpoints, false); err != nil {
-		return nil, false, err
+		return nil, false, cmp.Or(context.Cause(ctx), err)
 	}
 	if fresh, _, err := c.list(ctx, clientURLs(members), true); err == nil {
 		return fresh, true, nil
@@ -159,10 +160,13 @@ func (c Cluster) Members(ctx context.Context) (cluster.Members, error) {
 		}
 	}
 	checks.Wait()
-	if !current && members.Quorate() {
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case !current && members.Quorate():
 		return nil, errors.New("most etcd members answer, but they have no leader")
 	}
-	return members, context.Cause(ctx)
+	return members, nil
 }
 
 // check asks one member how it is. A voter must also read through the leader.
