@@ -114,7 +114,7 @@ func (r *round) unwanted(m *cluster.Machine) string {
 func (r *round) release(d cluster.Removal) bool {
 	switch m := r.machine(d.Machine); {
 	case d.Finished:
-		return len(retriable(&d)) == 0
+		return m == nil && len(retriable(&d)) == 0 // the record goes first, by way of the removal
 	case m == nil || !m.Revocable():
 		return false
 	case m.Phase == cluster.Draining:
@@ -131,6 +131,8 @@ func (r *round) adopt(d *cluster.Removal, q cluster.RemovalRequest) {
 	q.Machine = d.Machine
 	if m := r.machine(d.Machine); m == nil || !m.Revocable() {
 		q.Force = q.Force || d.Force
+	} else if d.Force && !q.Force {
+		d.Results = nil // what force skipped or gave up on is now to be done
 	}
 	again := q.Attempt > d.Attempt
 	d.RemovalRequest = q
@@ -166,14 +168,18 @@ const (
 func (r *round) rank(m *cluster.Machine) rank {
 	node, seen := r.Inventory.Kubernetes.Value.Nodes[m.Name]
 	res, listed := r.resourceOf(m)
+	d, phase := r.removal(m.Name), m.Phase
+	if d != nil && phase == cluster.Draining {
+		phase = d.Was
+	}
 	switch {
-	case m.Phase == cluster.Ready && r.memberDown(m), m.Phase == cluster.Draining && r.memberDown(m):
+	case (m.Phase == cluster.Ready || m.Phase == cluster.Draining) && r.memberDown(m):
 		return deadMember
-	case r.removal(m.Name) != nil:
+	case d != nil && d.Attempt == 0: // a withdrawn request is no choice: a replacement's successor goes instead
 		return chosen
 	case r.down(m), listed && res == nil && m.Resource.ID != "":
 		return broken
-	case m.Phase != cluster.Ready:
+	case phase != cluster.Ready:
 		return unfinished
 	case r.Inventory.Kubernetes.OK() && (!seen || !node.Ready):
 		return broken
@@ -188,28 +194,31 @@ func (r *round) surplus(pool manifest.Pool, machines []*cluster.Machine) (out []
 	if excess <= 0 {
 		return nil
 	}
-	type place struct{ provider, zone string }
-	load := make(map[place]int)
-	var byRank [healthy + 1][]*cluster.Machine
-	for _, m := range slices.Backward(machines) {
-		k := r.rank(m)
-		byRank[k] = append(byRank[k], m)
-		load[place{m.Provider, m.Offering.Zone}]++
+	sooner := func(a, b *cluster.Machine) int {
+		return cmp.Or(cmp.Compare(r.leads(a), r.leads(b)), cmp.Compare(r.byName[b.Name], r.byName[a.Name]))
 	}
-	for k, equals := range byRank {
-		if rank(k) > chosen && len(out) < excess && !r.surveyed(machines) {
-			break
-		}
-		for len(equals) > 0 && len(out) < excess {
-			next := equals[0]
-			if len(equals) > excess-len(out) {
-				next = slices.MinFunc(equals, func(a, b *cluster.Machine) int {
-					return cmp.Or(cmp.Compare(load[place{b.Provider, b.Offering.Zone}], load[place{a.Provider, a.Offering.Zone}]), cmp.Compare(r.leads(a), r.leads(b)))
-				})
+	type place struct{ provider, zone string }
+	type zone struct {
+		load   int
+		byRank [healthy + 1][]*cluster.Machine // each with the soonest to go first
+	}
+	zones := make(map[place]*zone)
+	for _, m := range slices.SortedFunc(slices.Values(machines), sooner) {
+		at, k := place{m.Provider, m.Offering.Zone}, r.rank(m)
+		z := cmp.Or(zones[at], new(zone))
+		zones[at], z.load, z.byRank[k] = z, z.load+1, append(z.byRank[k], m)
+	}
+	for k := deadMember; len(out) < excess; {
+		var from *zone
+		for _, z := range zones {
+			if len(z.byRank[k]) > 0 && (from == nil || cmp.Or(cmp.Compare(from.load, z.load), sooner(z.byRank[k][0], from.byRank[k][0])) < 0) {
+				from = z
 			}
-			i := slices.Index(equals, next)
-			out, equals = append(out, next), slices.Delete(equals, i, i+1)
-			load[place{next.Provider, next.Offering.Zone}]--
+		}
+		if from != nil {
+			out, from.byRank[k], from.load = append(out, from.byRank[k][0]), from.byRank[k][1:], from.load-1
+		} else if k++; k > chosen && !r.surveyed(machines) {
+			break
 		}
 	}
 	return out

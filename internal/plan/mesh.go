@@ -23,6 +23,8 @@ type meshPlan struct {
 	members []*cluster.Machine
 	// laggard is the answering member with the oldest table.
 	laggard *cluster.Machine
+	// absentee is the same among those that are down.
+	absentee *cluster.Machine
 }
 
 func inMesh(m *cluster.Machine) bool {
@@ -66,8 +68,12 @@ func (r *round) planMesh() {
 	mesh.Generation = r.State.MeshGeneration
 	for _, m := range r.mesh.members {
 		m.Listed = cmp.Or(m.Listed, mesh.Generation)
-		if r.followsMesh(m) && !r.down(m) && (r.mesh.laggard == nil || m.Connected < r.mesh.laggard.Connected) {
-			r.mesh.laggard = m
+		oldest := &r.mesh.laggard
+		if r.down(m) {
+			oldest = &r.mesh.absentee
+		}
+		if r.followsMesh(m) && (*oldest == nil || m.Connected < (*oldest).Connected) {
+			*oldest = m
 		}
 	}
 	slices.SortStableFunc(r.mesh.members, func(a, b *cluster.Machine) int { return cmp.Compare(a.Listed, b.Listed) })

@@ -95,11 +95,12 @@ func (p *preview) reviewQuorum(fresh func(*cluster.Removal) bool) {
 		}
 	}
 	for _, member := range members {
-		owned := p.first(func(m *cluster.Machine) bool { return ownMember(cluster.Members{member}, m) != nil }) != nil
-		if !owned && !member.Healthy && p.removal(member.Name) == nil && members.CheckRemoval(member.ID) == nil {
-			p.change(cluster.Remove, "member", member.String(), "", "it is down and belongs to no machine")
+		owned := slices.ContainsFunc(leavers, func(l leaver) bool { return l.member.ID == member.ID }) ||
+			p.first(func(m *cluster.Machine) bool { return ownMember(cluster.Members{member}, m) != nil }) != nil
+		if !owned && !member.Healthy && !p.removing(member.Name) && members.CheckRemoval(member.ID) == nil {
+			p.change(cluster.Remove, "member", cmp.Or(member.Name, member.URL), "", "it is down and belongs to no machine")
 			members = members.Without(member.ID)
-		} else if !owned && p.removal(member.Name) == nil {
+		} else if !owned && !p.removing(member.Name) {
 			p.warning("%s is in etcd but belongs to no machine; it is left alone", member)
 		}
 	}

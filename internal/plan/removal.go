@@ -25,12 +25,13 @@ func (r *round) tendRemovals() {
 	for i := range r.State.Removals {
 		d := &r.State.Removals[i]
 		m := r.machine(d.Machine)
-		if d.Finished {
+		if !d.Finished && (m == nil || r.mayGoOn(d, m)) {
+			r.advance(d, m)
+		}
+		if d.Finished { // even just now, or this round would look settled
 			for _, stage := range retriable(d) {
 				r.work(d, m, stage)
 			}
-		} else if m == nil || r.mayGoOn(d, m) {
-			r.advance(d, m)
 		}
 		if m != nil && d.Finished && !slices.Contains(retriable(d), cluster.StageMachine) {
 			gone[m.Name] = true

@@ -148,8 +148,8 @@ func (r *round) leaveMesh(d *cluster.Removal, m *cluster.Machine) {
 		r.conclude(d, cluster.StageMesh, cluster.Absent, "")
 	} else if r.spread(d, cluster.StageMesh) {
 		note := ""
-		if i := slices.IndexFunc(r.mesh.members, func(p *cluster.Machine) bool { return r.followsMesh(p) && p.Connected < d.Generation }); i >= 0 {
-			note = fmt.Sprintf("%s is down, and is told by the first apply after it returns", r.mesh.members[i].Name)
+		if peer := r.mesh.absentee; peer != nil && peer.Connected < d.Generation {
+			note = fmt.Sprintf("%s is down, and is told by the first apply after it returns", peer.Name)
 		}
 		r.conclude(d, cluster.StageMesh, cluster.Done, note)
 	}
