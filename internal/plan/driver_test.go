@@ -42,13 +42,15 @@ type driver struct {
 	last    plan.Output
 	started []cluster.RunningStep
 	events  []cluster.Event
+	// finished holds the last results of each removal that has finished.
+	finished map[string]cluster.StageResults
 }
 
 func newDriver(t tester) *driver {
 	d := &driver{
 		t: t, world: newWorld(),
 		failing: map[cluster.StepID]error{}, pending: map[cluster.StepID]string{}, held: map[cluster.StepID]bool{},
-		unreadable: map[string]error{}, frozen: map[string]bool{},
+		unreadable: map[string]error{}, frozen: map[string]bool{}, finished: map[string]cluster.StageResults{},
 	}
 	d.Now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	d.restart()
@@ -151,6 +153,7 @@ func (d *driver) accept(in plan.Input) cluster.Preview {
 	d.Request, d.Revision, d.Narrow = in.Request, d.Revision+1, in.Narrow
 	d.Activity.Began, d.started, d.events = d.Now, nil, nil
 	clear(d.Activity.Setbacks)
+	clear(d.finished)
 	return preview
 }
 
@@ -205,7 +208,17 @@ func (d *driver) round() {
 	d.last = purely(d.t, d.Input, plan.Next)
 	check(d.t, d.Input, d.last)
 	d.State, d.Results, d.events = d.last.State, nil, append(d.events, d.last.Events...)
+	for _, removal := range d.State.Removals {
+		if removal.Finished {
+			d.finished[removal.Machine] = removal.Results
+		}
+	}
 	for _, step := range d.last.Steps {
+		if step.Kind == cluster.StopKubelet || step.Kind == cluster.DeleteMachine && !d.Request.Destroy {
+			if member := d.members.Known(step.Machine); member != nil {
+				d.t.Fatalf("about to %s of %s, which is still in etcd", step, member)
+			}
+		}
 		running := cluster.RunningStep{Step: step, Since: d.Now}
 		d.Activity.Running[step.Subject()], d.started = running, append(d.started, running)
 	}

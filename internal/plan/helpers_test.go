@@ -169,7 +169,9 @@ func (d *driver) wantAtRest() {
 	if len(p.Changes)+len(p.Refusals) > 0 {
 		d.t.Errorf("a settled cluster has a plan:\n%s", show(p))
 	}
+	// The manifest's last removals stay on record for one round, for watchers to see.
 	before := d.State
+	before.Removals = slices.DeleteFunc(slices.Clone(before.Removals), func(r cluster.Removal) bool { return r.Finished && r.Attempt == 0 })
 	d.round()
 	if len(d.last.Steps)+len(d.last.Events) > 0 || !reflect.DeepEqual(d.State, before) {
 		d.t.Errorf("a settled cluster went from\n%+v\nto\n%+v", before, d.last)

@@ -127,7 +127,6 @@ func checkSteps(must assertion, in plan.Input, out plan.Output) {
 		case cluster.DeleteMachine, cluster.ResetHost:
 			used := step.Kind == cluster.ResetHost && m.Facts != nil && m.Facts.Used
 			must((m.Phase == cluster.Deleting || used) && m.Offering.Host == (step.Kind == cluster.ResetHost), "about to %s: %+v", step, *m)
-			must(used || in.Request.Destroy || in.Inventory.Etcd.Value.Known(m.Name) == nil, "about to %s of %s, which is in etcd", step, m.Name)
 		case cluster.Drain, cluster.StopAPI, cluster.MoveLeader, cluster.StopKubelet, cluster.DeleteNode:
 			must(d != nil, "about to %s of %s, which is to stay", step, step.Machine)
 		case cluster.DeleteResource:
