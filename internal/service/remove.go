@@ -17,7 +17,7 @@ func (s *Service) PlanRemoval(ctx context.Context, req RemovalRequest) (ClusterP
 		return ClusterPlan{}, err
 	}
 	if record.Request.Destroy {
-		return ClusterPlan{}, fmt.Errorf("%s is half destroyed; finish with `skein destroy %[1]s`, which takes --force too", req.Key)
+		return ClusterPlan{}, halfDestroyed(req.Key)
 	}
 	in, err := s.look(ctx, record, record.Request)
 	if err != nil {
@@ -41,6 +41,10 @@ func (s *Service) PlanRemoval(ctx context.Context, req RemovalRequest) (ClusterP
 	return planOf(record, in), nil
 }
 
+func halfDestroyed(key cluster.Key) error {
+	return fmt.Errorf("%s is half destroyed; finish with `skein destroy %[1]s`, which takes --force too", key)
+}
+
 // checkKnown refuses a name that neither the state, Kubernetes nor etcd has. Only
 // force touches what the state has no record of.
 func checkKnown(req RemovalRequest, in plan.Input) error {
@@ -48,7 +52,7 @@ func checkKnown(req RemovalRequest, in plan.Input) error {
 	for _, d := range in.State.Removals {
 		known = append(known, d.Machine)
 	}
-	if slices.Contains(known, req.Machine) || plan.Planned(&in.State, req.Machine) && (req.Force || !req.Replace && !stranger(in, req.Machine)) {
+	if slices.Contains(known, req.Machine) || plan.Planned(&in.State, req.Machine) && !req.Replace && (req.Force || !stranger(in, req.Machine)) {
 		return nil
 	}
 	if stranger(in, req.Machine) {
@@ -106,18 +110,20 @@ func judgeRemoval(record state.Record, q cluster.RemovalRequest) (over bool, err
 	} else if d == nil || d.Attempt < q.Attempt {
 		return judgeBlocked(record)
 	}
-	ours := func(subject string) bool {
-		m := record.State.Machine(subject)
-		return subject == q.Machine || q.Replace && m != nil && m.Pool == d.Pool && m.Phase != cluster.Ready
+	ours := map[string]bool{q.Machine: true}
+	for _, m := range record.State.Machines {
+		if q.Replace && m.Pool == d.Pool && m.Phase != cluster.Ready {
+			ours[m.Name] = true
+		}
 	}
 	if left := d.Results.Left(); d.Finished && len(left) > 0 {
 		return true, cluster.NeedsUser(fmt.Errorf("%s is not wholly removed", q.Machine), "mend what failed and run the command again")
 	}
-	stuck := slices.DeleteFunc(slices.Clone(report.Waits), func(w cluster.Wait) bool { return !w.Stuck || !ours(w.Subject) })
+	stuck := slices.DeleteFunc(slices.Clone(report.Waits), func(w cluster.Wait) bool { return !w.Stuck || !ours[w.Subject] })
 	if len(stuck) > 0 {
 		return true, needsHelp(record.Key, stuck)
 	}
-	if !d.Finished || slices.ContainsFunc(record.State.Machines, func(m cluster.Machine) bool { return ours(m.Name) }) {
+	if !d.Finished || slices.ContainsFunc(record.State.Machines, func(m cluster.Machine) bool { return ours[m.Name] }) {
 		return judgeBlocked(record)
 	}
 	// What follows from the removal, such as deleting an empty network, is seen through.
@@ -130,6 +136,8 @@ func (s *Service) CancelRemoval(ctx context.Context, key cluster.Key, machine st
 	revision, err := s.amend(ctx, key, func(record *state.Record) error {
 		m, d := record.State.Machine(machine), record.State.Removal(machine)
 		switch asked := withdraw(&record.Request, machine); {
+		case record.Request.Destroy: // the run that follows would go on destroying
+			return halfDestroyed(key)
 		case m == nil && d == nil && !asked:
 			return unknown("machine", machine, machineNames(record.State), fmt.Sprintf("`skein status %s` shows those that there are", key))
 		case d != nil && d.Finished:
