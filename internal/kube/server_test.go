@@ -15,7 +15,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -44,6 +46,9 @@ type server struct {
 	race func()
 	// failure is the status of every answer, if set.
 	failure int
+	// pods are evicted on request, unless vetoes has a refusal under their name.
+	pods   []*corev1.Pod
+	vetoes map[string]metav1.Status
 }
 
 // start returns a client that logs in with a file from Kubeconfig.
@@ -107,6 +112,12 @@ func (s *server) answer(r *http.Request) (int, any) {
 		return refuse(s.failure, metav1.StatusReasonUnknown)
 	case at == "/readyz":
 		return http.StatusOK, "ok"
+	case at == "/api/v1/pods":
+		return http.StatusOK, s.listPods(r.URL.Query().Get("fieldSelector"))
+	case path.Base(r.URL.Path) == "eviction":
+		status := s.evict(sent.(*policyv1.Eviction))
+		status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
+		return int(status.Code), status
 	case at == nodesPath:
 		var list corev1.NodeList
 		for name, object := range s.objects {
@@ -130,4 +141,26 @@ func (s *server) answer(r *http.Request) (int, any) {
 	default:
 		return http.StatusOK, stored
 	}
+}
+
+func (s *server) listPods(selector string) (list corev1.PodList) {
+	for _, pod := range s.pods {
+		if fields.ParseSelectorOrDie(selector).Matches(fields.Set{"spec.nodeName": pod.Spec.NodeName}) {
+			list.Items = append(list.Items, *pod)
+		}
+	}
+	return list
+}
+
+func (s *server) evict(eviction *policyv1.Eviction) metav1.Status {
+	if veto, ok := s.vetoes[eviction.Name]; ok {
+		veto.Status = metav1.StatusFailure
+		return veto
+	}
+	for _, pod := range s.pods {
+		if pod.UID == *eviction.DeleteOptions.Preconditions.UID {
+			pod.DeletionTimestamp = new(metav1.Now())
+		}
+	}
+	return metav1.Status{Code: http.StatusCreated, Status: metav1.StatusSuccess}
 }

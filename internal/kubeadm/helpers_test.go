@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -47,6 +48,12 @@ func newConfig() Config {
 		},
 		Node: cluster.NodeSpec{ProviderID: "test://1"},
 	}
+}
+
+func withExternal(c Config) Config {
+	ca := must(pki.NewCA("their-etcd"))
+	c.External = &External{Endpoints: []string{"https://a.test:2379", "https://b.test:2379"}, CA: ca.Cert, Client: must(pki.Client(ca, time.Hour, "skein"))}
+	return c
 }
 
 // eachRole tests the script that makes a control node, and that of a worker.
@@ -93,6 +100,12 @@ type settings struct {
 		ExtraArgs flags
 	}
 	ControllerManager struct{ ExtraArgs flags }
+	Etcd              struct {
+		External *struct {
+			Endpoints                 []string
+			CAFile, CertFile, KeyFile string
+		}
+	}
 
 	Address, ProviderID, ResolvConf string
 	workarounds

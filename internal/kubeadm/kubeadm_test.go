@@ -7,15 +7,20 @@ import (
 	"encoding/base64"
 	"os/exec"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
+	"skein/internal/cluster"
 	"skein/internal/host"
 )
 
 func TestScriptsAreValidBashAndConfigureKubeadm(t *testing.T) {
 	c := newConfig()
-	for _, s := range []host.Script{must(FoundScript(c, founders)), StartAPIScript(), BootstrapScript(), must(JoinScript(c, token))} {
+	for _, s := range []host.Script{
+		must(FoundScript(c, founders)), StartAPIScript(), BootstrapScript(), must(JoinScript(c, token)),
+		must(JoinControlScript(withExternal(c), nil)), StopAPIScript(), StopKubeletScript(),
+	} {
 		bash := exec.CommandContext(t.Context(), "bash", "-n")
 		bash.Stdin = strings.NewReader(s.Program())
 		if out, err := bash.CombinedOutput(); err != nil || len(out) > 0 {
@@ -31,7 +36,7 @@ func TestScriptsAreValidBashAndConfigureKubeadm(t *testing.T) {
 }
 
 func TestSecretsTravelOnlyInFilesForRoot(t *testing.T) {
-	c := newConfig()
+	c := withExternal(newConfig())
 	secrets := []string{"PRIVATE KEY", token[7:], base64.StdEncoding.EncodeToString(c.Secrets.EncryptionKey)}
 	eachRole(t, c, func(t *testing.T, s host.Script) {
 		for _, secret := range secrets {
@@ -132,5 +137,46 @@ func TestFoundersAreListedOnlyForTheirOwnEtcd(t *testing.T) {
 	}
 	if bytes.Contains(file(t, s, "kubeadm.yaml"), []byte("initial-cluster")) {
 		t.Error("the founders are in the cluster's configuration, where they would break later joins")
+	}
+}
+
+func TestANewcomerIsToldEveryMember(t *testing.T) {
+	s := must(JoinControlScript(newConfig(), cluster.Members{
+		{ID: 1, Name: "node-2", URL: "https://10.78.0.2:2380"},
+		{ID: 2, URL: "https://10.78.0.1:2380", Learner: true}, // itself, which has no name yet
+		{ID: 0xabc, URL: "https://10.78.0.9:2380"},
+	}))
+	for _, flag := range []string{
+		"--initial-cluster=node-2=https://10.78.0.2:2380,node-1=https://10.78.0.1:2380,unnamed-abc=https://10.78.0.9:2380",
+		"--initial-cluster-state=existing",
+	} {
+		if patch := file(t, s, "etcd+*"); !bytes.Contains(patch, []byte(flag)) {
+			t.Errorf("no %s in %s", flag, patch)
+		}
+	}
+}
+
+func TestAnExternalDatastore(t *testing.T) {
+	c := withExternal(newConfig())
+	s := must(JoinControlScript(c, nil))
+	got := settingsOf(t, s)
+	etcd := got.Etcd.External
+	if etcd == nil || !slices.Equal(etcd.Endpoints, c.External.Endpoints) || got.APIServer.ExtraArgs.get("etcd-prefix") != "/skein/abcdef123456" {
+		t.Fatalf("got %+v and %+v", etcd, got.APIServer.ExtraArgs)
+	}
+	for at, want := range map[string][]byte{etcd.CAFile: c.External.CA, etcd.CertFile: c.External.Client.Cert, etcd.KeyFile: c.External.Client.Key} {
+		if !slices.ContainsFunc(s.Files, func(f host.File) bool { return f.Path == at && bytes.Equal(f.Data, want) }) {
+			t.Errorf("%q is missing, or holds something else", at)
+		}
+	}
+	for _, f := range must(JoinScript(c, token)).Files {
+		if bytes.Contains(f.Data, c.External.Client.Key) {
+			t.Errorf("a worker gets etcd's key in %s", f.Path)
+		}
+	}
+
+	// Any such section would keep kubeadm from starting the machine's own etcd.
+	if got := settingsOf(t, must(FoundScript(newConfig(), founders))); got.Etcd.External != nil || got.APIServer.ExtraArgs.get("etcd-prefix") != "" {
+		t.Errorf("a stacked datastore gets %+v", got)
 	}
 }

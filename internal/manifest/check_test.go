@@ -121,6 +121,33 @@ func TestOneSlipOneProblem(t *testing.T) {
 	}
 }
 
+func TestDatastore(t *testing.T) {
+	const endpoint = "https://etcd.example.com:2379"
+	const external = minimal + `  datastore: {type: external, endpoints: ["` + endpoint + `"], ca: {file: ca}, cert: {file: crt}, key: {env: KEY}}` + "\n"
+	for _, good := range []string{endpoint, endpoint + "/", "https://[2001:db8::1]:2379"} {
+		if d := mustParse(t, edit(external, endpoint, good)).Spec.Datastore; !d.External() || len(d.Endpoints) != 1 || d.Key.Env != "KEY" {
+			t.Errorf("%s gave %+v", good, d)
+		}
+	}
+	for _, tt := range []struct{ old, new, want string }{
+		{"external", "extrnal", `did you mean "external"`},
+		{", key: {env: KEY}", "", "an external datastore needs key"},
+		{"ca: {file: ca}, ", "", "an external datastore needs ca"},
+		{`"` + endpoint + `"`, "", "an external datastore needs endpoints"},
+		{"{env: KEY}", "secret", "spec.datastore.key"},
+		{"https:", "http:", "not an https URL"},
+		{"https://", "", "spec.datastore.endpoints[0]"},
+		{":2379", "", "with a port"},
+		{":2379", ":2379/v3", "no path"},
+		{":2379", ":2379,https://other.example.com:2379", "spec.datastore.endpoints[0]"},
+		{"https://", "https://me:secret@", "cert and key"},
+		{endpoint, "", "spec.datastore.endpoints[0]"},
+	} {
+		t.Run(tt.want, func(t *testing.T) { wantOne(t, edit(external, tt.old, tt.new), tt.want) })
+	}
+	wantOne(t, minimal+"  datastore: {ca: {file: ca}}\n", "ca is only for an external datastore")
+}
+
 func TestSecretsAreNotRepeated(t *testing.T) {
 	const secret = "hunter2"
 	var texts []string

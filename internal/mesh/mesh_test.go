@@ -129,6 +129,20 @@ func TestBackendsKeepTheirSlots(t *testing.T) {
 	}
 }
 
+func TestALeavingBackendKeepsOnlyItsOpenConnections(t *testing.T) {
+	c := configOf(peer(1), peer(2))
+	c.Mesh.Backends = append(c.Mesh.Backends, cluster.Backend{Slot: 2, MeshAddress: peer(2).MeshAddress, Draining: true})
+	script := ConnectScript(c)
+	for _, command := range []string{"api/api1 state ready", "api/api2 state drain"} {
+		if !strings.Contains(script.Text, command) {
+			t.Errorf("a running proxy is not told %q", command)
+		}
+	}
+	if config := file(t, script, "proxy.cfg"); !strings.Contains(config, "server api2 127.78.0.2:6443 disabled") {
+		t.Errorf("a restarted proxy would use it again:\n%s", config)
+	}
+}
+
 func TestPodsGetTheMachinesRangeAndTheMeshsMTU(t *testing.T) {
 	var cni struct {
 		Plugins []struct {
