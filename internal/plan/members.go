@@ -149,11 +149,17 @@ func (r *round) tendMembers() {
 		}
 	}
 	for _, stranger := range strangers {
-		if !stranger.Healthy && r.removal(stranger.Name) == nil {
+		if !stranger.Healthy && !r.removing(stranger.Name) {
 			r.removeStale(members, stranger)
 			return
 		}
 	}
+}
+
+// removing reports whether a removal of that name will still see to its member.
+func (r *round) removing(name string) bool {
+	d := r.removal(name)
+	return d != nil && (d.Results.Of(cluster.StageMember) == cluster.Failed || !d.Finished)
 }
 
 func (r *round) removeStale(members cluster.Members, stale cluster.Member) {
@@ -203,11 +209,12 @@ func (r *round) mayLeaveControl(d *cluster.Removal, m *cluster.Machine) bool {
 // that is unknown, or the member has to stay, it says so and reports false.
 func (r *round) removableMember(d *cluster.Removal, m *cluster.Machine) (*cluster.Member, bool) {
 	members, known := r.members()
-	if !known {
+	member, err := memberNamed(members, d.Machine, m), members.CheckQuorum()
+	// The user may have asked about a member that is newer than the reading.
+	if !known || member == nil && r.Inventory.Etcd.Began.Before(r.Activity.Began) {
 		r.awaitMembers(d.Machine)
 		return nil, false
 	}
-	member, err := memberNamed(members, d.Machine, m), members.CheckQuorum()
 	if member != nil {
 		err = members.CheckRemoval(member.ID)
 	}

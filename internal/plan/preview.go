@@ -104,11 +104,18 @@ func (p *preview) showShortfall(s shortfall) {
 		for range s.missing {
 			p.change(cluster.Add, "machine", "("+name+")", string(s.pool.Role), "it takes a host that leaves another pool")
 		}
-	case s.missing <= s.freed+len(s.withheld) && !p.Narrow:
+	case p.Narrow && !p.asksReplacement(name), !p.Narrow && s.missing <= s.freed+len(s.withheld):
 		p.warning("pool %s stays short of machines: %v", name, s.err)
 	default:
 		p.refusal("pool %s can't be filled: %v", name, s.err)
 	}
+}
+
+// asksReplacement reports whether the request newly asks for a machine of the pool to be replaced.
+func (p *preview) asksReplacement(pool string) bool {
+	return slices.ContainsFunc(p.State.Removals, func(d cluster.Removal) bool {
+		return d.Replace && d.Pool == pool && (p.stored == nil || !slices.Contains(p.stored.Removals, d.RemovalRequest))
+	})
 }
 
 func describe(m *cluster.Machine) string {
