@@ -66,7 +66,10 @@ func (s *sim) suspend(p *process) {
 	p.suspended, s.checker.disturbed = true, true
 	s.keepRunning(p.narrow)
 	s.after(0, func() {
-		s.await(convergeLimit, func() bool { return s.holder != p || p.ended })
+		for s.holder == p {
+			s.keepRunning(p.narrow)
+			s.sleep(250 * time.Millisecond)
+		}
 		s.sleep(s.upTo(15 * time.Second))
 		s.tracef("FAULT %s resumes", p.name)
 		p.suspended = false

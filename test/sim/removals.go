@@ -26,9 +26,12 @@ func (s *sim) removeAny(q cluster.RemovalRequest) {
 		return
 	}
 	q.Machine = pick(s, s.checker.state.Machines...).Name
-	if s.remove(q) && s.chance(0.3) {
-		s.sleep(s.upTo(pick(s, time.Second, 8*time.Second)))
-		s.cancelRemoval(q.Machine)
+	if s.remove(q) && s.chance(0.4) {
+		s.sleep(s.upTo(pick(s, time.Second, 3*time.Second, 15*time.Second)))
+		if s.cancelRemoval(q.Machine); s.chance(0.3) {
+			s.sleep(s.upTo(3 * time.Second))
+			s.remove(cluster.RemovalRequest{Machine: q.Machine})
+		}
 	}
 }
 
@@ -77,29 +80,28 @@ func (s *sim) allowHosts() {
 	}
 }
 
-// removeDead asks for the removal of each machine that was killed for good.
-func (s *sim) removeDead(patient bool) (found bool) {
+// removeDead asks for the removal of each machine that was killed for good. It
+// reports whether any was accepted.
+func (s *sim) removeDead(patient bool) (accepted bool) {
 	for _, m := range s.checker.state.Machines {
 		if h := s.host(m.Resource.ID); h != nil && h.dead || m.Offering.Host && s.host(m.Name).dead {
-			found = true
-			if !patient || !s.remove(cluster.RemovalRequest{Machine: m.Name, Replace: s.chance(0.7)}) {
-				s.remove(cluster.RemovalRequest{Machine: m.Name, Force: true})
-			}
+			accepted = patient && s.remove(cluster.RemovalRequest{Machine: m.Name, Replace: s.chance(0.7)}) ||
+				s.remove(cluster.RemovalRequest{Machine: m.Name, Force: true}) || accepted
 		}
 	}
-	return found
+	return accepted
 }
 
 // mend does what only the user can, and reports whether there was any such thing.
 // It goes by the world, so that it never covers for a cluster that skein left stuck.
 func (s *sim) mend(round int) (mended bool) {
 	state := s.checker.state
-	if mended = s.removeDead(round == 0 && s.chance(0.5)); mended {
+	if s.removeDead(round == 0 && s.chance(0.5)) {
 		return true
 	}
 	for _, h := range s.hosts {
 		switch name := h.owner.machine; {
-		case h.static && h.dead:
+		case h.static && h.dead && state.Machine(h.id) == nil:
 			s.revive(h)
 			mended = true
 		case h.nodeDeleted && h.kubelet != nil && h.kubelet.registered && s.kubernetes.nodes[name] == nil && state.Machine(name) != nil:

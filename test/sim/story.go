@@ -59,8 +59,9 @@ func (s *sim) cleanStory() {
 // storm injects faults into calls, while some mishaps and edits come at random times.
 func (s *sim) storm(events int, editing bool) {
 	s.faults = s.drawFaults()
-	for range events {
-		s.sleep(s.upTo(pick(s, 2*time.Second, 10*time.Second, 30*time.Second)))
+	pace := pick(s, 1, 1, 3) // a quick one has events land amid each other's steps
+	for range events * pace {
+		s.sleep(s.upTo(pick(s, 2*time.Second, 10*time.Second, 30*time.Second)) / time.Duration(pace*pace))
 		switch {
 		case editing && s.chance(0.4):
 			s.edit()
