@@ -1,12 +1,14 @@
 package plan_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
 	"skein/internal/cluster"
+	"skein/internal/plan"
 )
 
 func TestOneToThreeToFiveAndBack(t *testing.T) {
@@ -170,23 +172,40 @@ func TestAnExternalDatastoreIsLeftAlone(t *testing.T) {
 }
 
 // The world fails these runs if one costs etcd its quorum.
-func TestResizingUnderFaults(t *testing.T) {
+func TestRemovalsUnderFaults(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		spec := func() string {
-			return sized(rapid.SampledFrom([]int{1, 3}).Draw(t, "controls"), rapid.IntRange(0, 2).Draw(t, "workers"))
+			from := rapid.SampledFrom([]string{"lab", "rack, lab"})
+			return fmt.Sprintf(`
+providers: [{name: lab, type: cloud}, {name: rack, type: rack, hosts: [{name: r1}, {name: r2}]}]
+pools:
+  - {name: control, role: control, providers: [%s], count: %d}
+  - {name: web, role: worker, providers: [%s], count: %d}`,
+				from.Draw(t, "from"), rapid.SampledFrom([]int{1, 3}).Draw(t, "controls"), from.Draw(t, "from"), rapid.IntRange(0, 2).Draw(t, "workers"))
 		}
 		d := built(t, spec())
-		for range 2 {
-			in := d.look(d.requestFor(spec()), false)
-			if rapid.Bool().Draw(t, "by name") {
-				q := rapid.SampledFrom([]func(string) cluster.RemovalRequest{removal, forced, replacement}).Draw(t, "how")
-				in = d.asking(q(rapid.SampledFrom(d.State.Machines).Draw(t, "machine").Name))
+		for range 3 {
+			m := rapid.SampledFrom(d.State.Machines).Draw(t, "machine")
+			if len(d.Activity.Running) == 0 && m.Phase == cluster.Ready && rapid.Bool().Draw(t, "dead") {
+				d.kill(m.Name)
+			}
+			var in plan.Input
+			switch action := rapid.SampledFrom([]string{"apply", "remove", "force", "replace", "withdraw"}).Draw(t, "action"); {
+			case action == "apply":
+				in = d.look(d.requestFor(spec()), false)
+			case action == "withdraw" && len(d.Request.Removals) > 0:
+				in = d.look(d.without(d.Request.Removals[0].Machine), true)
+			default:
+				in = d.asking(cluster.RemovalRequest{Machine: m.Name, Force: action == "force", Replace: action == "replace"})
 			}
 			if len(d.review(in).Refusals) == 0 {
 				d.accept(in)
 			}
 			stumble(t, d)
+		}
+		for name := range d.dead {
+			d.revive(name)
 		}
 		d.submit(d.Request)
 		d.runTo(cluster.Settled)
