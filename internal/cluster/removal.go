@@ -4,7 +4,7 @@ import "skein/internal/manifest"
 
 // SkipNodeCleanup, as an annotation of a cluster, leaves the Nodes of removed
 // machines for another controller to delete. Its presence counts, not its value.
-const SkipNodeCleanup = manifest.Prefix + "skip-node-cleanup"
+const SkipNodeCleanup = manifest.SkipNodeCleanup
 
 // RemovalRequest asks for one machine to be taken out. While it stands, a host of
 // that name is not used again.

@@ -19,6 +19,7 @@ func (c checker) check() {
 	c.name("metadata.name", c.Metadata.Name)
 	c.name("metadata.project", c.Metadata.Project)
 	c.annotations("metadata.annotations", c.Metadata.Annotations)
+	c.switches()
 	c.version()
 	c.datastore()
 	c.downloads()
@@ -38,6 +39,18 @@ func (c checker) name(path, name string) {
 		remedy = "try " + quote(fixed)
 	}
 	c.fail(path, err.Error(), remedy)
+}
+
+// SkipNodeCleanup is the one annotation of a cluster that skein acts on.
+const SkipNodeCleanup = Prefix + "skip-node-cleanup"
+
+// switches warns of an annotation that looks like skein's and would do nothing.
+func (c checker) switches() {
+	for _, key := range slices.Sorted(maps.Keys(c.Metadata.Annotations)) {
+		if strings.HasPrefix(strings.ToLower(key), Prefix) && key != SkipNodeCleanup {
+			c.warn(child("metadata.annotations", key), quote(key)+" means nothing to skein", choose(key, "annotations", []string{SkipNodeCleanup}))
+		}
+	}
 }
 
 func (c checker) version() {

@@ -19,6 +19,7 @@ func (c checker) datastore() {
 			c.fail("spec.datastore", "an external datastore needs "+field.name, "give endpoints, ca, cert and key")
 		}
 	}
+	c.distinct("spec.datastore.endpoints", d.Endpoints)
 	for i, endpoint := range d.Endpoints {
 		path := item("spec.datastore.endpoints", i)
 		u := c.url(path, endpoint, "etcd is logged in to with cert and key")

@@ -49,7 +49,7 @@ func (c checker) pools(providers names) (machines int) {
 		c.fail("spec.pools", "the cluster has no control machine", "add a pool with role: control")
 	case control == 0:
 		c.fail(firstControl, "the cluster has no control machine", "set the count to 1, or to 3 to survive a failure")
-	case control%2 == 0:
+	case control%2 == 0 && !c.Spec.Datastore.External(): // only etcd needs a majority
 		c.warn(firstControl,
 			fmt.Sprintf("an even number of control machines: %d survive no more failures than %d", control, control-1),
 			fmt.Sprintf("use an odd number, such as %d", control+1))

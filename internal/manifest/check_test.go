@@ -141,11 +141,25 @@ func TestDatastore(t *testing.T) {
 		{":2379", ":2379/v3", "no path"},
 		{":2379", ":2379,https://other.example.com:2379", "spec.datastore.endpoints[0]"},
 		{"https://", "https://me:secret@", "cert and key"},
+		{endpoint, endpoint + `", "` + endpoint, "listed twice"},
 		{endpoint, "", "spec.datastore.endpoints[0]"},
 	} {
 		t.Run(tt.want, func(t *testing.T) { wantOne(t, edit(external, tt.old, tt.new), tt.want) })
 	}
 	wantOne(t, minimal+"  datastore: {ca: {file: ca}}\n", "ca is only for an external datastore")
+
+	if _, problems := parse(edit(external, "providers: [lab]", "providers: [lab], count: 2")); len(problems) > 0 {
+		t.Errorf("two control machines without etcd draw %v", problems)
+	}
+}
+
+func TestAMistypedAnnotationDrawsAWarning(t *testing.T) {
+	for key, warnings := range map[string]int{SkipNodeCleanup: 0, "example.com/owner": 0, Prefix + "skip-node-clenup": 1} {
+		_, problems := parse(edit(minimal, "name: shop", "name: shop\n  annotations: {"+key+": ''}"))
+		if len(problems) != warnings || problems.HasErrors() || warnings > 0 && !strings.Contains(toJSON(t, problems), SkipNodeCleanup) {
+			t.Errorf("%s: got %v", key, problems)
+		}
+	}
 }
 
 func TestSecretsAreNotRepeated(t *testing.T) {
