@@ -132,7 +132,6 @@ func judgeRemoval(record state.Record, q cluster.RemovalRequest) (over bool, err
 
 // CancelRemoval implements API.
 func (s *Service) CancelRemoval(ctx context.Context, key cluster.Key, machine string, watch func(Progress)) error {
-	tooLate := cluster.NeedsUser(fmt.Errorf("the removal of %s has gone too far to be cancelled", machine), "finish it with `skein node remove %s %s`", key, machine)
 	revision, err := s.amend(ctx, key, func(record *state.Record) error {
 		m, d := record.State.Machine(machine), record.State.Removal(machine)
 		switch asked := withdraw(&record.Request, machine); {
@@ -143,7 +142,7 @@ func (s *Service) CancelRemoval(ctx context.Context, key cluster.Key, machine st
 		case d != nil && d.Finished:
 			return fmt.Errorf("%s has been removed already", machine)
 		case d != nil && (m == nil || !m.Revocable()):
-			return tooLate
+			return tooLate(key, machine)
 		case !asked && d != nil && d.Attempt == 0:
 			return cluster.NeedsUser(fmt.Errorf("%s is being removed because %s", machine, d.Reason), "to keep it, put the manifest back and apply it")
 		}
@@ -152,18 +151,36 @@ func (s *Service) CancelRemoval(ctx context.Context, key cluster.Key, machine st
 	if err != nil {
 		return err
 	}
-	return s.converge(ctx, key, goal{revision: revision, narrow: true, judge: func(record state.Record) (bool, error) {
-		d, report := record.State.Removal(machine), record.State.Report
-		switch {
-		case report.Outcome == cluster.Working:
-			return false, nil
-		case d != nil || record.State.Machine(machine) == nil:
-			return true, tooLate
-		case slices.ContainsFunc(report.Waits, func(w cluster.Wait) bool { return w.Stuck && (w.Subject == machine || w.Subject == "") }):
-			return judgeBlocked(record)
-		}
-		return true, nil
-	}}, watch)
+	judge := func(record state.Record) (bool, error) { return judgeCancellation(record, machine) }
+	return s.converge(ctx, key, goal{revision: revision, narrow: true, judge: judge}, watch)
+}
+
+func tooLate(key cluster.Key, machine string) error {
+	return cluster.NeedsUser(fmt.Errorf("the removal of %s has gone too far to be cancelled", machine), "finish it with `skein node remove %s %s`", key, machine)
+}
+
+// judgeCancellation waits for the machine to be back at work and for any successor
+// to go, but not for other removals, whose drains may be blocked for long.
+func judgeCancellation(record state.Record, machine string) (over bool, err error) {
+	m, report := record.State.Machine(machine), record.State.Report
+	if m == nil {
+		return true, tooLate(record.Key, machine)
+	}
+	others := make(map[string]bool)
+	for _, d := range record.State.Removals {
+		others[d.Machine] = d.Attempt > 0 || d.Pool != m.Pool
+	}
+	busy := slices.ContainsFunc(report.Running, func(doing cluster.Doing) bool { return !others[doing.Subject] }) ||
+		slices.ContainsFunc(report.Waits, func(w cluster.Wait) bool { return !others[w.Subject] })
+	switch {
+	case report.Outcome == cluster.Working && busy:
+		return false, nil
+	case record.State.Removal(machine) != nil:
+		return true, tooLate(record.Key, machine)
+	case slices.ContainsFunc(report.Waits, func(w cluster.Wait) bool { return w.Stuck && (w.Subject == machine || w.Subject == "") }):
+		return judgeBlocked(record)
+	}
+	return true, nil
 }
 
 // AllowHost implements API.

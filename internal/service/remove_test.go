@@ -169,6 +169,25 @@ func TestJudgeRemoval(t *testing.T) {
 	}
 }
 
+func TestACancellationWaitsOnlyForItsOwnWork(t *testing.T) {
+	for subject, wantOver := range map[string]bool{"web-1": false, "": false, "successor": false, "named": true, "db-1": true} {
+		record := state.Record{State: cluster.State{
+			Machines: []cluster.Machine{{Name: "web-1", Pool: "web"}},
+			Removals: []cluster.Removal{
+				{RemovalRequest: cluster.RemovalRequest{Machine: "successor"}, Pool: "web"},
+				{RemovalRequest: cluster.RemovalRequest{Machine: "named", Attempt: 1}, Pool: "web"},
+				{RemovalRequest: cluster.RemovalRequest{Machine: "db-1"}, Pool: "db"},
+			},
+		}}
+		for _, report := range []cluster.Report{{Running: []cluster.Doing{{Subject: subject}}}, {Waits: []cluster.Wait{{Subject: subject}}}} {
+			record.State.Report, record.State.Report.Outcome = report, cluster.Working
+			if over, err := judgeCancellation(record, "web-1"); over != wantOver || err != nil {
+				t.Errorf("%+v: got over = %t and %v", report, over, err)
+			}
+		}
+	}
+}
+
 func TestWhatCannotBeCancelledOrAllowed(t *testing.T) {
 	f := newFixture(t)
 	f.begin(desired("shop", 2))
