@@ -68,7 +68,7 @@ func (e *Etcd) run(m *EtcdMember, state string, all []*EtcdMember) {
 		peers = append(peers, peer.Name+"="+peer.PeerURL)
 	}
 	dir, serving := e.t.TempDir(), Must(pki.Server(e.ca, time.Hour, m.Name, m.Host))
-	m.Process = start(e.t, e.program, "--name="+m.Name, "--data-dir="+dir+"/data", "--unsafe-no-fsync", "--log-level=error",
+	m.Process = start(e.t, shared, e.program, "--name="+m.Name, "--data-dir="+dir+"/data", "--unsafe-no-fsync", "--log-level=error",
 		"--listen-client-urls="+m.ClientURL, "--advertise-client-urls="+m.ClientURL, "--enable-grpc-gateway=false",
 		"--listen-peer-urls="+m.PeerURL, "--initial-advertise-peer-urls="+m.PeerURL,
 		"--initial-cluster="+strings.Join(peers, ","), "--initial-cluster-state="+state,

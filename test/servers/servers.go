@@ -76,15 +76,16 @@ func write(t testing.TB, dir, name string, data []byte) string {
 
 // Process is a server that can be killed and started again with its data.
 type Process struct {
-	t    testing.TB
-	args []string
-	log  *os.File
-	cmd  *exec.Cmd
+	t       testing.TB
+	network network
+	args    []string
+	log     *os.File
+	cmd     *exec.Cmd
 }
 
-func start(t testing.TB, args ...string) *Process {
+func start(t testing.TB, on network, args ...string) *Process {
 	t.Helper()
-	p := &Process{t: t, args: args, log: Must(os.Create(filepath.Join(t.TempDir(), "log")))}
+	p := &Process{t: t, network: on, args: args, log: Must(os.Create(filepath.Join(t.TempDir(), "log")))}
 	t.Cleanup(func() {
 		p.Kill()
 		if log := Must(os.ReadFile(p.log.Name())); t.Failed() {
@@ -100,7 +101,7 @@ func start(t testing.TB, args ...string) *Process {
 func (p *Process) Start() {
 	p.cmd = exec.Command(p.args[0], p.args[1:]...)
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = p.log, p.log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	Check(p.t, p.cmd.Start())
+	Check(p.t, p.network(p.cmd.Start))
 }
 
 // Kill ends the server at once, if it runs.
