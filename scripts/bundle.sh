@@ -44,10 +44,10 @@ once() {
   echo "$2" >"$stamp"
 }
 
-# Only what is missing is installed, so Docker's own runc stays.
+# Only what is missing is installed, so Docker's own runc stays. Only tests use dqlite.
 install_packages() {
   local pair missing=()
-  for pair in runc:runc mmdebstrap:mmdebstrap ip:iproute2 nft:nftables; do
+  for pair in runc:runc mmdebstrap:mmdebstrap ip:iproute2 nft:nftables dqlite-demo:go-dqlite; do
     command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
   done
   [[ -e /usr/share/keyrings/debian-archive-keyring.gpg ]] || missing+=(debian-archive-keyring)

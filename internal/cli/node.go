@@ -17,7 +17,7 @@ const defaultRemovalTimeout = timeout(90 * time.Second)
 
 func (a *app) nodeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "node", Short: "Remove and replace machines"}
-	cmd.AddCommand(a.nodeRemoveCommand(), a.nodeReplaceCommand(), a.nodeCancelCommand(), a.nodeAllowCommand())
+	cmd.AddCommand(a.nodeRemoveCommand(), a.nodeReplaceCommand(), a.nodeCancelCommand(), a.nodeAllowCommand(), a.nodePurgeCommand())
 	return cmd
 }
 

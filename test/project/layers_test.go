@@ -17,7 +17,7 @@ var layers = []struct {
 	packages []string
 }{
 	{name: "the ways in", packages: []string{"cli", "server"}},
-	{name: "the operations", packages: []string{"service"}},
+	{name: "the operations", packages: []string{"purge", "service"}},
 	{name: "the loop's wiring to the world", packages: []string{"world"}},
 	{name: "the loop", packages: []string{"reconcile"}},
 	{name: "the world", packages: []string{
