@@ -34,6 +34,8 @@ func (r Reading[T]) OK() bool { return r.Taken() && r.Err == nil }
 type Host struct {
 	// Superseded means that another copy of the state changed it last.
 	Superseded bool
+	// Rotated means that a password or CA which it was installed with has changed since.
+	Rotated bool
 }
 
 // Kubernetes is what the API says.

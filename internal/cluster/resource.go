@@ -12,6 +12,9 @@ type Catalog struct {
 	// Shared names the resources that must exist, in this order, before the first
 	// machine. They are deleted after the last, in reverse.
 	Shared []string `json:"shared,omitempty"`
+	// Adjustable names the provider's settings that may change while it has resources.
+	// Its listing then shows those that have to be ensured again as partial.
+	Adjustable []string `json:"adjustable,omitempty"`
 	// ListingLag is the longest that a change can stay out of the listing.
 	ListingLag time.Duration `json:"listingLag,omitempty"`
 }

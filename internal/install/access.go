@@ -2,7 +2,10 @@ package install
 
 import (
 	"cmp"
+	"crypto/hmac"
+	"crypto/sha256"
 	"crypto/x509"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -48,6 +51,27 @@ func readAccess(spec manifest.Spec, dir string) (a access, err error) {
 		a.registries = append(a.registries, reg)
 	}
 	return a, nil
+}
+
+// CredentialsDigest is a keyed digest of what the manifest's references for downloads
+// hold. It is empty if there are none, or one can't be read.
+func CredentialsDigest(spec manifest.Spec, dir string, key []byte) string {
+	refs := []manifest.Ref{spec.Install.CA, spec.Proxy.Username, spec.Proxy.Password}
+	for _, r := range spec.Registries {
+		refs = append(refs, r.CA, r.Username, r.Password)
+	}
+	mac, digest := hmac.New(sha256.New, key), ""
+	for _, ref := range refs {
+		value, err := credential.Read(dir, ref)
+		if err != nil {
+			return ""
+		}
+		if value != nil {
+			fmt.Fprintf(mac, "%q", value)
+			digest = hex.EncodeToString(mac.Sum(nil))
+		}
+	}
+	return digest
 }
 
 func readLogin(dir string, username, password manifest.Ref) (string, string, error) {

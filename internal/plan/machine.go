@@ -93,10 +93,14 @@ func (r *round) create(m *cluster.Machine) {
 // install first stops trusting the settings that the machine had. If the result is
 // lost and the manifest goes back to them, they must be installed again.
 func (r *round) install(m *cluster.Machine) {
+	outdateInstall(m)
+	r.try(cluster.Step{Kind: cluster.Install, Machine: m.Name, Checksum: r.installChecksum()})
+}
+
+func outdateInstall(m *cluster.Machine) {
 	if m.Installed != "" {
 		m.Installed = "changing" // no checksum, but not empty: the host is still claimed
 	}
-	r.try(cluster.Step{Kind: cluster.Install, Machine: m.Name, Checksum: r.installChecksum()})
 }
 
 // hostsChecked holds a new cluster back until all the user's own hosts have

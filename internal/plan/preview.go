@@ -137,7 +137,7 @@ func (p *preview) showShared(provider *cluster.Provider) {
 		}
 	}
 	if shared := p.missingShared(provider); shared != nil && shared.ID != "" {
-		p.change(cluster.Update, "resource", name+"/"+shared.Name, "", "it is missing or damaged")
+		p.change(cluster.Update, "resource", name+"/"+shared.Name, "", "it is missing, damaged or set up otherwise")
 	}
 	for _, res := range p.Inventory.Listings[name].Value {
 		if !provider.Hosts && p.stray(provider, res) {

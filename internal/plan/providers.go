@@ -38,7 +38,8 @@ func (r *round) useProvider(name string, hosts bool) {
 }
 
 // refreshProviders takes up the manifest's present settings, and what providers
-// now say of each machine: its power, its address and how to log in.
+// now say of each machine: its power, its address and how to log in. A host whose
+// credentials were rotated is marked to be installed again.
 func (r *round) refreshProviders() {
 	for _, spec := range r.spec.Providers {
 		if p := r.State.Provider(spec.Name); p != nil && p.Spec.Type == spec.Type {
@@ -51,6 +52,9 @@ func (r *round) refreshProviders() {
 	for m := range r.machines() {
 		if res, _ := r.resourceOf(m); res != nil && m.Resource.ID != "" {
 			m.Resource = *res
+		}
+		if host := r.Inventory.Hosts[m.Name]; host.Value.Rotated && r.fresh(m.Name, cluster.OnHost, host.Began) {
+			outdateInstall(m)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"reflect"
 	"slices"
 	"strings"
 
@@ -61,8 +60,8 @@ func endpoints(spec *manifest.Spec) string {
 	return strings.Join(slices.Sorted(slices.Values(spec.Datastore.Endpoints)), " ")
 }
 
-// refuseProviderChanges lets credentials and lists of hosts change. Other settings
-// have shaped resources that exist.
+// refuseProviderChanges lets credentials, lists of hosts and adjustable settings
+// change. The others have shaped resources that exist.
 func (p *preview) refuseProviderChanges(was manifest.Provider) {
 	record := p.State.Provider(was.Name)
 	i := slices.IndexFunc(p.spec.Providers, func(now manifest.Provider) bool { return now.Name == was.Name })
@@ -71,7 +70,10 @@ func (p *preview) refuseProviderChanges(was manifest.Provider) {
 	}
 	now := p.spec.Providers[i]
 	was.Credentials, now.Credentials = nil, nil
-	if was.Type != now.Type || !record.Hosts && !reflect.DeepEqual(flatten(was), flatten(now)) {
+	fixed := func(c cluster.FieldChange) bool {
+		return !slices.Contains(p.Inventory.Catalogs[was.Name].Value.Adjustable, c.Field)
+	}
+	if was.Type != now.Type || !record.Hosts && slices.ContainsFunc(diff(flatten(was), flatten(now)), fixed) {
 		p.refusal("provider %s can't change while the cluster has resources there; put its settings back, "+
 			"or add a provider under another name", was.Name)
 	}

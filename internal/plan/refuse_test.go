@@ -39,6 +39,7 @@ func TestChangesThatNeedNoStep(t *testing.T) {
 	base := edit(mixed, "count: 2", "count: 2, memory: 1Gi")
 	for name, spec := range map[string]string{
 		"new credentials":          edit(base, "region:", "credentials: {token: {env: TOKEN}}, region:"),
+		"an adjustable setting":    edit(base, "region:", "open: true, region:"),
 		"another host":             edit(base, "{name: r2}", "{name: r2}, {name: r3, zone: x}"),
 		"an unused provider":       edit(base, "providers:\n", "providers:\n  - {name: spare, type: cloud}\n"),
 		"the same size, reworded":  edit(base, "1Gi", "1024Mi"),

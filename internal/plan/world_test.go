@@ -21,6 +21,7 @@ var (
 // settings are those of both types of provider: a cloud, and a rack of hosts.
 type settings struct {
 	Image string `json:"image,omitempty"`
+	Open  bool   `json:"open,omitempty"`
 	Hosts []struct {
 		Name string `json:"name"`
 		Zone string `json:"zone,omitempty"`
@@ -104,7 +105,7 @@ func (w *world) catalog(p manifest.Provider) (c cluster.Catalog) {
 	if offerings, ok := w.offerings[p.Name]; ok {
 		c.Offerings = offerings
 	}
-	c.Shared, c.ListingLag = []string{"network", "firewall"}, w.listingLag
+	c.Shared, c.Adjustable, c.ListingLag = []string{"network", "firewall"}, []string{"open"}, w.listingLag
 	return c
 }
 

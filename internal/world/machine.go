@@ -63,8 +63,11 @@ func (m *machine) Read(ctx context.Context) (cluster.Host, error) {
 		return cluster.Host{Superseded: true}, nil
 	case errors.Is(err, errUnclaimed) && m.Installed == "":
 		return cluster.Host{}, nil
+	case err != nil:
+		return cluster.Host{}, err
 	}
-	return cluster.Host{}, err
+	rotated, err := m.credentialsRotated(ctx, conn)
+	return cluster.Host{Rotated: rotated}, err
 }
 
 func (m *machine) Check(ctx context.Context) (facts cluster.Facts, pins cluster.Pins, err error) {
@@ -105,14 +108,15 @@ func (m *machine) Install(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	request := m.scope.Request
+	request, last := m.scope.Request, mesh.KeyScript()
+	last.Files = []host.File{{Path: credentialsPath, Mode: 0o600, Data: []byte(m.credentials() + "\n")}}
 	err = install.Ensure(ctx, sh, install.Spec{
 		Cluster: request.Manifest.Spec, Dir: request.Dir, Cache: m.world.cache, Release: request.Release, Facts: *m.Facts, Role: m.Role,
 	})
 	if err != nil {
 		return "", err
 	}
-	out, err := sh.Run(ctx, mesh.KeyScript())
+	out, err := sh.Run(ctx, last)
 	if err != nil {
 		return "", err
 	}

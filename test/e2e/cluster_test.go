@@ -42,6 +42,7 @@ func TestDemoCluster(t *testing.T) {
 		scenario{"secrets are encrypted and tokens are gone", l.checkSecrets},
 		scenario{"a new pool's Node is complete from the start", l.addPool},
 		scenario{"labels and taints change in place", l.changeLabels},
+		scenario{"a rotated registry password reaches the machines", l.rotatePassword},
 		scenario{"unsafe changes are refused", l.checkRefusals},
 		scenario{"a stopped control node harms nothing and rejoins by itself", func(t *testing.T) { l.stopControl(t, "control-1") }},
 		scenario{"apply starts a stopped machine", func(t *testing.T) {
@@ -191,6 +192,16 @@ func (l lab) changeLabels(t *testing.T) {
 	}
 	if l.fingerprint(t) != before {
 		t.Error("a machine changed")
+	}
+}
+
+func (l lab) rotatePassword(t *testing.T) {
+	l.edit(t, "spec:", "spec:\n  registries: [{name: registry.invalid, username: {file: login}, password: {file: login}}]")
+	for _, login := range []string{"first-login", "second-login"} {
+		must(t, os.WriteFile(filepath.Join(l.Home, "login"), []byte(login), 0o600))
+		contains(t, l.ok(t, apply...), "registry settings change in place")
+		contains(t, l.ssh(t, "web-1", "cat /etc/containerd/config.toml"), login)
+		l.ok(t, "plan", "--detailed-exitcode")
 	}
 }
 

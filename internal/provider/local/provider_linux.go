@@ -44,7 +44,7 @@ func (l *local) Catalog(context.Context) (cluster.Catalog, error) {
 	if len(zones) == 0 {
 		zones = []string{""}
 	}
-	catalog := cluster.Catalog{Shared: []string{Network}}
+	catalog := cluster.Catalog{Shared: []string{Network}, Adjustable: []string{"outbound"}}
 	for _, zone := range zones {
 		catalog.Offerings = append(catalog.Offerings, cluster.Offering{Name: "container", Zone: zone, Free: true})
 	}
