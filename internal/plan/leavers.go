@@ -99,7 +99,9 @@ func (r *round) unwanted(m *cluster.Machine) string {
 	switch catalog, host := r.Inventory.Catalogs[m.Provider], r.hosts()[m.Name]; {
 	case !catalog.OK():
 		r.awaitReading("", "the catalog of "+m.Provider, catalog.Err, "check the provider's settings")
-		if d := r.removal(m.Name); d != nil {
+		// The manifest's removal is neither cancelled nor carried on until its reason is known.
+		if d := r.removal(m.Name); d != nil && d.Attempt == 0 {
+			r.doubted = append(r.doubted, m.Name)
 			return d.Reason
 		}
 	case host == nil || host.provider != m.Provider:

@@ -98,6 +98,7 @@ type round struct {
 	byName    map[string]int
 	leaving   map[string]int // indexes the state's removals
 	cancelled []string       // the machines whose removal this round cancelled
+	doubted   []string       // those whose removal may have lost its reason
 	coming    []newcomer
 	remesh    bool // the mesh has changed since it was planned
 	listings  map[string]listing

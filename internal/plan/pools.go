@@ -107,6 +107,8 @@ func (r *round) noRoom(s *shortfall) {
 
 func (r *round) shortOf(s shortfall) {
 	switch name := s.pool.Name; {
+	case s.deferred && s.pool.Role == manifest.RoleControl && len(r.State.Founders) == 0:
+		r.stuck("", "pool "+name, "the cluster can't start while pool %s is short of machines; `skein apply` fills it", name)
 	case s.deferred:
 	case s.provider != "":
 		r.awaitReading("", "the catalog of "+s.provider, s.err, "check the provider's settings")
@@ -125,6 +127,8 @@ type newcomer struct {
 	role       manifest.Role
 	// needsHost means that it may be waiting for a machine that leaves.
 	needsHost bool
+	// deferred means that this run will not make it.
+	deferred bool
 }
 
 // listComing notes one newcomer of each pool that has any.
@@ -136,7 +140,7 @@ func (r *round) listComing(shortfalls []shortfall) {
 		}
 	}
 	for _, s := range shortfalls {
-		r.coming = append(r.coming, newcomer{"a new machine of pool " + s.pool.Name, s.pool.Name, s.pool.Role, s.provider == "" && !s.deferred})
+		r.coming = append(r.coming, newcomer{"a new machine of pool " + s.pool.Name, s.pool.Name, s.pool.Role, s.provider == "" && !s.deferred, s.deferred})
 	}
 }
 

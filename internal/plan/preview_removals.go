@@ -57,8 +57,10 @@ func how(d *cluster.Removal, m *cluster.Machine) (text string) {
 // reviewRequest judges a removal that was asked for by name.
 func (p *preview) reviewRequest(d *cluster.Removal, m *cluster.Machine) {
 	others := false
-	for other := range p.staying() {
-		others = others || other.IsControl() && other.Serving
+	for other := range p.machines() {
+		// One that waits for a successor serves until it has one.
+		theirs := p.removal(other.Name)
+		others = others || other != m && other.Serving && (theirs == nil || !theirs.Unproxied && (theirs.Attempt == 0 || theirs.Replace))
 	}
 	switch {
 	case p.isFounder(m):

@@ -69,34 +69,37 @@ func (r *round) mayGoOn(d *cluster.Removal, m *cluster.Machine) bool {
 		r.connect(m)
 		return false
 	}
-	if successor := r.awaitedSuccessor(d, m); successor != "" {
-		r.waitFor(m.Name, "successor", "waiting for %s to be ready before it leaves", successor)
+	if successor := r.awaitedSuccessor(d, m); successor != nil && successor.deferred {
+		r.stuck(m.Name, "successor", "it leaves once %s is ready; `skein apply` makes that", successor.name)
+		return false
+	} else if successor != nil {
+		r.waitFor(m.Name, "successor", "waiting for %s to be ready before it leaves", successor.name)
 		return false
 	}
-	return true
+	return !slices.Contains(r.doubted, m.Name)
 }
 
-// awaitedSuccessor names what must be ready before a machine that still works
+// awaitedSuccessor returns what must be ready before a machine that still works
 // leaves. One that is dead goes first, since etcd admits nobody beside it.
-func (r *round) awaitedSuccessor(d *cluster.Removal, m *cluster.Machine) string {
+func (r *round) awaitedSuccessor(d *cluster.Removal, m *cluster.Machine) *newcomer {
 	node, seen := r.Inventory.Kubernetes.Value.Nodes[m.Name]
 	member := ownMember(r.Inventory.Etcd.Value, m)
 	switch {
 	case !m.Revocable() || !m.Started || d.Attempt > 0 && !d.Replace:
-		return ""
+		return nil
 	case m.IsControl() && r.stacked():
 		if r.memberDown(m) || member != nil && member.Learner {
-			return ""
+			return nil
 		}
 	case r.Inventory.Kubernetes.OK() && (!seen || !node.Ready):
-		return ""
+		return nil
 	}
 	for _, c := range r.coming {
 		if d.Replace && c.pool == m.Pool || !d.Replace && c.role == m.Role && (m.IsControl() || !c.needsHost) {
-			return c.name
+			return &c
 		}
 	}
-	return ""
+	return nil
 }
 
 // stages lists a removal's stages in order. A forced one has them all, since the
