@@ -63,7 +63,7 @@ func (s *sim) violate(promise Promise, format string, args ...any) {
 }
 
 // mayRemove reports whether the user has asked for something that takes a recorded
-// resource away. A shared one is recorded only for as long as it is wanted.
+// resource away. Shared ones count as recorded only while the cloud has a machine.
 func (s *sim) mayRemove(r *resource) bool {
 	d := s.checker.departures[r.name]
 	return s.request.Destroy || d != nil && d.final
@@ -146,7 +146,6 @@ func (s *sim) checkSave(p *process, saved cluster.State, events []cluster.Event)
 func (s *sim) remember(saved cluster.State) {
 	c := &s.checker
 	c.state = saved
-	c.recorded = slices.DeleteFunc(c.recorded, func(id string) bool { return slices.Contains(sharedNames, strings.Split(id, "#")[0]) })
 	for _, m := range saved.Machines {
 		add(&c.named, m.Name)
 		add(&c.recorded, m.Resource.ID)
@@ -156,6 +155,9 @@ func (s *sim) remember(saved cluster.State) {
 			add(&c.named, shared.Name)
 			add(&c.recorded, shared.ID)
 		}
+	}
+	if !slices.ContainsFunc(saved.Machines, func(m cluster.Machine) bool { return m.Provider == cloudName }) {
+		c.recorded = nil
 	}
 }
 

@@ -136,6 +136,9 @@ func (s *sim) checkNewcomer(m cluster.Machine, request cluster.Request, now clus
 	if _, out := removalOf(request, m.Name); out {
 		s.violate(StaysOut, "%s was taken into use while it is kept out", m.Name)
 	}
+	if s.holder.narrow && !slices.ContainsFunc(now.Removals, func(d cluster.Removal) bool { return d.Replace && d.Pool == m.Pool }) {
+		s.violate(NoLeak, "%s was added by a run that was not to fill its pool", m.Name)
+	}
 	if old := s.etcd.at(m.MeshAddress); old != nil && old.host != nil {
 		s.violate(NoReuse, "%s got %s, where etcd still has %s", m.Name, m.MeshAddress, old.name)
 	}

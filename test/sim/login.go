@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"skein/internal/cluster"
@@ -257,7 +258,12 @@ func (l login) undo(ctx context.Context, what string, script func(*host)) (ours 
 }
 
 func (l login) StopAPI(ctx context.Context) error {
-	_, err := l.undo(ctx, "stop the control plane", func(h *host) { h.apiServer = false })
+	_, err := l.undo(ctx, "stop the control plane", func(h *host) {
+		if !l.request.Destroy && !slices.ContainsFunc(l.hosts, func(other *host) bool { return other != h && other.apiServer && other.departure == nil }) {
+			l.violate(InOrder, "%s stopped the last API server", h.id)
+		}
+		h.apiServer = false
+	})
 	return err
 }
 

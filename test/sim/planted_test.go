@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"skein/internal/cluster"
 	"skein/internal/plan"
 	"skein/internal/provider"
+	"skein/internal/reconcile"
 )
 
 // after returns the real planner with a change to its decisions.
@@ -44,61 +46,162 @@ func (p hidesTwins) List(ctx context.Context) ([]cluster.Resource, error) {
 	return newest, err
 }
 
+// before returns the real planner with a change to what it is told.
+func before(change func(*plan.Input)) func(plan.Input) plan.Output {
+	return func(in plan.Input) plan.Output {
+		change(&in)
+		return plan.Next(in)
+	}
+}
+
+// hidesSickness defeats both looks at etcd's health: the planner's and the executor's.
+type hidesSickness struct{ reconcile.Etcd }
+
+func (e hidesSickness) Members(ctx context.Context) (cluster.Members, error) {
+	members, err := e.Etcd.Members(ctx)
+	for i := range members {
+		members[i].Healthy = members[i].Name != ""
+	}
+	return members, err
+}
+
+// removalBugs are those on the way out of a cluster.
+var removalBugs = map[string]bug{
+	"a member is removed without a look at the others' health": {
+		Options{Etcd: func(e reconcile.Etcd) reconcile.Etcd { return hidesSickness{e} }}, Quorum,
+	},
+	"a removed host is forgotten without a reset": {
+		Options{Clean: Shrink, Plan: after(func(in plan.Input, out *plan.Output) {
+			if !in.Request.Destroy {
+				out.State.Machines = slices.DeleteFunc(out.State.Machines, func(m cluster.Machine) bool { return m.Offering.Host && m.Phase == cluster.Deleting })
+			}
+		})}, NoLeak,
+	},
+	"a list of hosts that can't be read is taken for empty": {
+		Options{Plan: before(func(in *plan.Input) {
+			if reading := in.Inventory.Catalogs[rackName]; !reading.OK() {
+				in.Inventory.Catalogs = maps.Clone(in.Inventory.Catalogs)
+				in.Inventory.Catalogs[rackName] = cluster.Reading[cluster.Catalog]{Began: in.Now}
+			}
+		})}, NoHarm,
+	},
+	"a drain that waits is taken for done": {
+		Options{Plan: before(func(in *plan.Input) {
+			for i, result := range in.Results {
+				in.Results[i].Pending = result.Pending && result.Step.Kind != cluster.Drain
+			}
+		})}, Drained,
+	},
+	"a replacement doesn't wait for its successor": {
+		Options{Plan: before(func(in *plan.Input) {
+			in.Request = clone(in.Request)
+			for i := range in.Request.Removals {
+				in.Request.Removals[i].Replace = false
+			}
+		})}, Successor,
+	},
+	"the proxies are not told that a backend drains": {
+		Options{Clean: Shrink, Plan: after(func(_ plan.Input, out *plan.Output) {
+			for _, step := range out.Steps {
+				for i := 0; step.Mesh != nil && i < len(step.Mesh.Backends); i++ {
+					step.Mesh.Backends[i].Draining = false
+				}
+			}
+		})}, Unproxied,
+	},
+	"an address is freed before the peers have dropped it": {
+		Options{Plan: after(func(_ plan.Input, out *plan.Output) {
+			if slices.ContainsFunc(out.State.Machines, func(m cluster.Machine) bool { return m.Phase == cluster.Deleting && m.Listed == 0 }) {
+				out.Steps = slices.DeleteFunc(out.Steps, func(step cluster.Step) bool { return step.Kind == cluster.Connect })
+				for i := range out.State.Machines {
+					out.State.Machines[i].Connected = out.State.MeshGeneration
+				}
+			}
+		})}, NoReuse,
+	},
+	"a removed host is let back unasked": {
+		Options{Plan: before(func(in *plan.Input) {
+			in.Request.Removals = slices.DeleteFunc(slices.Clone(in.Request.Removals), func(q cluster.RemovalRequest) bool { return in.State.Machine(q.Machine) == nil })
+		})}, StaysOut,
+	},
+	"two members are added at once": {
+		Options{Clean: Grow, Plan: after(func(in plan.Input, out *plan.Output) {
+			i := slices.IndexFunc(out.Steps, func(step cluster.Step) bool { return step.Kind == cluster.AddMember })
+			for _, m := range out.State.Machines {
+				if _, busy := in.Activity.Running[m.Name]; i >= 0 && !busy && m.IsControl() && !m.Started && m.Name != out.Steps[i].Machine {
+					out.Steps = []cluster.Step{out.Steps[i], {Kind: cluster.AddMember, Machine: m.Name}}
+					return
+				}
+			}
+		})}, OneChange,
+	},
+}
+
+// bug is a fault that is planted in skein, and the promise that it should break.
+type bug struct {
+	Options
+	breaks Promise
+}
+
+var buildingBugs = map[string]bug{
+	"a provider hides twins": {
+		Options{Provider: func(p provider.Provider) provider.Provider { return hidesTwins{p} }}, NoLeak,
+	},
+	"destroy forgets a provider once its machines are gone": {
+		Options{Clean: Build, Plan: after(func(in plan.Input, out *plan.Output) {
+			if in.Request.Destroy && len(out.State.Machines) == 0 {
+				out.State.Providers, out.Steps = nil, nil
+			}
+		})}, NoLeak,
+	},
+	"a worker is deleted when its listing fails": {
+		Options{Plan: after(func(in plan.Input, out *plan.Output) {
+			instead(in, out, cluster.DeleteMachine, func(m cluster.Machine) bool {
+				return !m.IsControl() && !m.Offering.Host && m.Resource.ID != "" && in.Inventory.Listings[m.Provider].Err != nil
+			})
+		})}, NoHarm,
+	},
+	"a control machine is rebooted when it misses a reading": {
+		Options{Plan: after(func(in plan.Input, out *plan.Output) {
+			for _, m := range out.State.Machines {
+				if in.Inventory.Hosts[m.Name].Err != nil {
+					instead(in, out, cluster.StartMachine, func(m cluster.Machine) bool { return m.IsControl() && m.Phase == cluster.Ready })
+				}
+			}
+		})}, Quorum,
+	},
+	"listings are trusted at once": {
+		Options{Plan: after(func(_ plan.Input, out *plan.Output) {
+			for i := range out.State.Providers {
+				out.State.Providers[i].ListingLag = 0
+			}
+		})}, Explains,
+	},
+	"listings are trusted right after a crash": {
+		Options{Clean: Build, CrashAtFirst: true, Plan: func(in plan.Input) plan.Output {
+			in.Activity.Unsure = time.Time{}
+			return plan.Next(in)
+		}}, NoHarm,
+	},
+	"the founders change after one has started": {
+		Options{Plan: after(func(in plan.Input, out *plan.Output) {
+			if f := in.State.Founders; len(f) == 3 && slices.ContainsFunc(out.State.Machines, func(m cluster.Machine) bool { return m.Started }) {
+				out.State.Founders = f[1:]
+			}
+		})}, OneEtcd,
+	},
+	"waits go unreported": {
+		Options{Clean: Build, Plan: after(func(_ plan.Input, out *plan.Output) { out.State.Report.Waits = nil })}, Explains,
+	},
+}
+
 func TestPlantedBugsAreCaught(t *testing.T) {
-	for name, bug := range map[string]struct {
-		Options
-		breaks Promise
-	}{
-		"a provider hides twins": {
-			Options{Provider: func(p provider.Provider) provider.Provider { return hidesTwins{p} }}, NoLeak,
-		},
-		"destroy forgets a provider once its machines are gone": {
-			Options{Plan: after(func(in plan.Input, out *plan.Output) {
-				if in.Request.Destroy && len(out.State.Machines) == 0 {
-					out.State.Providers, out.Steps = nil, nil
-				}
-			})}, NoLeak,
-		},
-		"a worker is deleted when its listing fails": {
-			Options{Plan: after(func(in plan.Input, out *plan.Output) {
-				instead(in, out, cluster.DeleteMachine, func(m cluster.Machine) bool {
-					return !m.IsControl() && !m.Offering.Host && m.Resource.ID != "" && in.Inventory.Listings[m.Provider].Err != nil
-				})
-			})}, NoHarm,
-		},
-		"a control machine is rebooted when it misses a reading": {
-			Options{Plan: after(func(in plan.Input, out *plan.Output) {
-				for _, m := range out.State.Machines {
-					if in.Inventory.Hosts[m.Name].Err != nil {
-						instead(in, out, cluster.StartMachine, func(m cluster.Machine) bool { return m.IsControl() && m.Phase == cluster.Ready })
-					}
-				}
-			})}, Quorum,
-		},
-		"listings are trusted at once": {
-			Options{Plan: after(func(_ plan.Input, out *plan.Output) {
-				for i := range out.State.Providers {
-					out.State.Providers[i].ListingLag = 0
-				}
-			})}, Explains,
-		},
-		"listings are trusted right after a crash": {
-			Options{Plan: func(in plan.Input) plan.Output {
-				in.Activity.Unsure = time.Time{}
-				return plan.Next(in)
-			}}, NoHarm,
-		},
-		"the founders change after one has started": {
-			Options{Plan: after(func(in plan.Input, out *plan.Output) {
-				if f := in.State.Founders; len(f) == 3 && slices.ContainsFunc(out.State.Machines, func(m cluster.Machine) bool { return m.Started }) {
-					out.State.Founders = f[1:]
-				}
-			})}, OneEtcd,
-		},
-		"waits go unreported": {
-			Options{Plan: after(func(_ plan.Input, out *plan.Output) { out.State.Report.Waits = nil })}, Explains,
-		},
-	} {
+	bugs := maps.Clone(buildingBugs)
+	maps.Copy(bugs, removalBugs)
+	if testing.Short() { // the others take many seeds to show
+		maps.DeleteFunc(bugs, func(_ string, b bug) bool { return b.Clean == "" })
+	}
+	for name, bug := range bugs {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for bug.Seed = 1; bug.Seed <= 500; bug.Seed++ {

@@ -18,7 +18,8 @@ import (
 const (
 	shortestRest = 400 * time.Millisecond
 	longestRest  = 8 * time.Second
-	// narrowTimeout is the --timeout of a `skein node` command.
+	// narrowTimeout is the --timeout of a `skein node` command. Without faults it has
+	// none, and must end by itself.
 	narrowTimeout = 90 * time.Second
 )
 
@@ -119,7 +120,7 @@ func (p *process) apply(ctx context.Context) error {
 		Now: p.Now, Go: p.spawn, Plan: p.decide, Saved: p.saved,
 	})
 	for began := p.now; ; {
-		if p.narrow && p.now.Sub(began) > narrowTimeout {
+		if p.narrow && p.faults != (faults{}) && p.now.Sub(began) > narrowTimeout {
 			p.interrupt()
 		}
 		p.rest = min(max(2*p.rest, shortestRest), longestRest)

@@ -23,7 +23,7 @@ import (
 
 var (
 	seeds = flag.Int("seeds", 0, "how many seeds to run (default 1000, or 30 with -short)")
-	skip  = flag.Int("skip", 0, "how many seeds to leave out before the first")
+	skip  = flag.Int("skip-seeds", 0, "how many seeds to leave out before the first")
 	seed  = flag.Uint64("seed", 0, "replay this seed alone, and print its trace")
 	crash = flag.Int("crash", 0, "replay the clean run with a crash at this point alone, and print its trace")
 )
