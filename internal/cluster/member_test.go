@@ -56,7 +56,7 @@ func TestRulesOnQuorum(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			err := c.check(list(c.members))
-			if c.refusal == "" && err != nil || c.refusal != "" && !(errors.Is(err, ErrQuorum) && strings.Contains(err.Error(), c.refusal)) {
+			if c.refusal == "" && err != nil || c.refusal != "" && (!errors.Is(err, ErrQuorum) || !strings.Contains(err.Error(), c.refusal)) {
 				t.Errorf("%s: got %v, want %q", c.members, err, c.refusal)
 			}
 		})
@@ -78,7 +78,7 @@ func TestWhatIsAllowedKeepsAQuorum(t *testing.T) {
 				t.Errorf("%s may go, but its heir is %+v", m, heir)
 			}
 			promoted := rest + strings.NewReplacer("L", "V", "l", "v").Replace(letters[i:i+1])
-			if ms.CheckPromotion(m.ID) == nil && !(works(letters) && works(promoted)) {
+			if ms.CheckPromotion(m.ID) == nil && (!works(letters) || !works(promoted)) {
 				t.Errorf("%s may be promoted", m)
 			}
 		}

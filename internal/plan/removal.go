@@ -65,7 +65,7 @@ func (r *round) mayGoOn(d *cluster.Removal, m *cluster.Machine) bool {
 	if m.IsControl() && m.Started && d.Results.Of(cluster.StageMember) == "" && r.withoutQuorum() && !r.powered(m) {
 		return false
 	}
-	if r.followsMesh(m) && !r.down(m) && m.Connected < r.mesh.Generation && !(d.Force && r.failing(m.Name, cluster.Connect)) {
+	if r.followsMesh(m) && !r.down(m) && m.Connected < r.mesh.Generation && (!d.Force || !r.failing(m.Name, cluster.Connect)) {
 		r.connect(m)
 		return false
 	}

@@ -305,6 +305,17 @@ func TestANarrowRunStartsNoMachine(t *testing.T) {
 	d.wantAgreement()
 }
 
+func TestANarrowRunDoesNotWaitForASuccessorThatItWillNotMake(t *testing.T) {
+	d := built(t, small)
+	d.failing[on("new-1", cluster.Install)] = errBroken
+	d.apply(edit(small, "name: web", "name: new"))
+	d.runTo(cluster.Blocked)
+	d.ask(removal("new-1"))
+	d.runTo(cluster.Blocked)
+	d.wantStuck("web-1", "pool new", "`skein apply`")
+	d.wantSteps(cluster.Drain)
+}
+
 func TestTidy(t *testing.T) {
 	d := built(t, mixed)
 	d.ask(replacement("r1"))
