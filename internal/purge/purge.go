@@ -176,7 +176,7 @@ func (r reading) unknown(req Request) error {
 	remedy := "`kubectl get nodes` shows those that there are"
 	switch near := manifest.Suggest(req.Name, known); {
 	case near != "" && len(r.strays()) > 0:
-		remedy = fmt.Sprintf("did you mean %s? If not: %s; choose with --member-address", near, r.describeStrays())
+		remedy = fmt.Sprintf("%s; choose with --member-address, or did you mean %s?", r.describeStrays(), near)
 	case near != "":
 		remedy = fmt.Sprintf("did you mean %s?", near)
 	case len(r.strays()) > 0:

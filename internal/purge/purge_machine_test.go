@@ -96,7 +96,12 @@ func (u user) addNode(name, label string, addresses ...string) {
 	for _, address := range addresses {
 		node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: address})
 	}
-	servers.Must(u.api.CoreV1().Nodes().Create(u.Context(), node, metav1.CreateOptions{}))
+	servers.Await(u, "the API server", func() error { // its etcd may just have lost a member
+		if _, err := u.api.CoreV1().Nodes().Create(u.Context(), node, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+		return nil
+	})
 }
 
 // node says whether a Node is absent, cordoned or untouched.
@@ -177,7 +182,7 @@ func workers(u user) {
 
 	dead := u.with("--etcd-endpoints", servers.NewEtcdMember("dead").ClientURL)
 	dead.refused("worker-c", "no etcd member answers")
-	dead.with("--force").purge("worker-c", 1, "skipped, failed, failed, done", "not wholly purged")
+	dead.with("--force").purge("worker-c", 1, "skipped, failed, failed, done", "not wholly purged", "if it has a member")
 	u.wantNode("worker-c", "absent")
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -65,7 +66,9 @@ func (c Cluster) Run(ctx context.Context, p Plan, waiting func(stage cluster.Sta
 func (r *run) unfinished(results cluster.StageResults, cause error) error {
 	remedy := "run the command again to finish"
 	switch member := results.Of(cluster.StageMember); {
-	case member == cluster.Failed && results.Of(cluster.StageNode) == cluster.Done && r.Member != nil:
+	case member == cluster.Failed && r.Member == nil:
+		remedy = "if it has a member, mend the datastore and run the command again with --member-address"
+	case member == cluster.Failed && results.Of(cluster.StageNode) == cluster.Done:
 		remedy += ", with --member-address " + r.Member.URL
 	case member != cluster.Done && results.Of(cluster.StageNode) == "" && r.Node != nil && !r.Force && len(results) > 0:
 		remedy += fmt.Sprintf(", or keep the node with `kubectl uncordon %s`", r.Name)
@@ -102,7 +105,7 @@ func (r *run) drain(ctx context.Context) (cluster.Verdict, string, error) {
 		case err != nil || drainage.Waiting == "":
 			return verdict(drainage.Absent), "", err
 		}
-		left = drainage.Waiting
+		left = strings.TrimSuffix(drainage.Waiting, ".")
 		r.waiting(r.stage, left)
 	}
 }
