@@ -193,7 +193,9 @@ func (r *round) mayLeaveControl(d *cluster.Removal, m *cluster.Machine) bool {
 			continue
 		}
 		theirs := r.removal(other.Name)
-		if theirs != nil && theirs.Results.Of(cluster.StageMember) == "" && (theirs.Unproxied || r.memberDown(other) && d.Attempt == 0) {
+		// One that has gone back to waiting for a successor gives up its turn.
+		ahead := theirs != nil && theirs.Results.Of(cluster.StageMember) == "" && r.awaitedSuccessor(theirs, other) == nil
+		if ahead && (theirs.Unproxied || r.memberDown(other) && d.Attempt == 0) {
 			r.waitFor(m.Name, "turn", "waiting for %s to leave etcd first", other.Name)
 			return false
 		}
