@@ -124,4 +124,7 @@ type Facts struct {
 	Used bool `json:"used,omitempty"`
 	// Addresses are the IP addresses on the host's own interfaces, loopback aside.
 	Addresses []string `json:"addresses,omitempty"`
+	// Neighbours are other IPv4 addresses that it depends on: its nameservers, the
+	// starts of its routes, and those that it is connected to, skein's among them.
+	Neighbours []string `json:"-"`
 }

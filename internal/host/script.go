@@ -64,6 +64,7 @@ put() {
   [[ -d ${1%/*}/ ]] || mkdir -p "${1%/*}"
   (umask 077; exec base64 -d <<<"$3" >"$1.new~")
   chmod "$2" "$1.new~"
+  [[ -e /run/systemd/container ]] || sync "$1.new~"
   mv -f "$1.new~" "$1"
   written[$1]=1
 }

@@ -73,17 +73,18 @@ func number(text string) int64 {
 
 func (r report) facts() cluster.Facts {
 	return cluster.Facts{
-		OS:        r.value("os", "ID="),
-		OSVersion: r.value("os", "VERSION_ID="),
-		Arch:      map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[r.value("arch", "")],
-		CPU:       int(number(r.value("cpu", ""))),
-		Threads:   int(number(r.value("threads", ""))),
-		Memory:    number(r.value("memory", "MemTotal:")) << 10,
-		Container: r.has("container"),
-		CgroupV2:  r.has("cgroup2"),
-		Resolved:  strings.HasPrefix(r.value("resolv", "nameserver"), "127.0.0.5"),
-		MTU:       r.mtu(),
-		Addresses: r.addresses(),
+		OS:         r.value("os", "ID="),
+		OSVersion:  r.value("os", "VERSION_ID="),
+		Arch:       map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[r.value("arch", "")],
+		CPU:        int(number(r.value("cpu", ""))),
+		Threads:    int(number(r.value("threads", ""))),
+		Memory:     number(r.value("memory", "MemTotal:")) << 10,
+		Container:  r.has("container"),
+		CgroupV2:   r.has("cgroup2"),
+		Resolved:   strings.HasPrefix(r.value("resolv", "nameserver"), "127.0.0.5"),
+		MTU:        r.mtu(),
+		Addresses:  r.addresses(),
+		Neighbours: r.neighbours(),
 	}
 }
 
@@ -137,6 +138,32 @@ func (r report) addresses() []string {
 		add(a)
 	}
 	return found
+}
+
+func (r report) neighbours() (found []string) {
+	// The kernel prints an IPv4 address as a number, here little-endian, alone or
+	// mapped into IPv6.
+	add := func(text string) {
+		if raw, _ := hex.DecodeString(strings.TrimPrefix(text, "0000000000000000FFFF0000")); len(raw) == 4 {
+			found = append(found, netip.AddrFrom4([4]byte{raw[3], raw[2], raw[1], raw[0]}).String())
+		}
+	}
+	for _, peer := range r["peer"] {
+		add(peer)
+	}
+	for _, line := range r["route"] {
+		if f := strings.Fields(line); len(f) > 2 {
+			add(f[1])
+			add(f[2])
+		}
+	}
+	for _, line := range slices.Concat(r["resolv"], r["upstream"]) {
+		if words := strings.Fields(line); len(words) > 1 && words[0] == "nameserver" {
+			found = append(found, words[1])
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
 }
 
 // hasNameserver reports whether a resolv.conf names one that is not on loopback,

@@ -39,12 +39,16 @@ systemd yes
 cgroup2 yes
 port tcp 0016
 port udp 192B
+peer 0900280A
+peer 0000000000000000FFFF00000800280A
+peer B80D0120000000000000000001000000
 `
 
 func TestFacts(t *testing.T) {
 	want := cluster.Facts{
 		OS: "ubuntu", OSVersion: "24.04", Arch: "arm64", CPU: 2, Memory: 4000000 << 10,
 		CgroupV2: true, Resolved: true, MTU: 1460, Addresses: []string{"10.0.0.7", "2001:db8::7"},
+		Neighbours: []string{"0.0.0.0", "10.0.0.1", "10.40.0.8", "10.40.0.9", "10.78.0.0", "127.0.0.53"},
 	}
 	if diff := cmp.Diff(want, parseReport(cloudHost).facts()); diff != "" {
 		t.Error(diff)

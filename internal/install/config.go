@@ -55,6 +55,7 @@ func kubeletUnit(facts cluster.Facts) []byte {
 Description=kubelet
 Wants=containerd.service
 After=containerd.service
+RequiresMountsFor=/var/lib/kubelet
 ConditionPathExists=/var/lib/kubelet/config.yaml
 StartLimitIntervalSec=0
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -43,7 +44,7 @@ func (c *Client) Drain(ctx context.Context, name, providerID string, off bool) (
 	var blocked, ending []string
 	for i := range pods.Items {
 		pod := &pods.Items[i]
-		if stays(pod) {
+		if stays(pod) || cameBack(pod, node) {
 			continue
 		}
 		title, refusal := "pod "+pod.Namespace+"/"+pod.Name, ""
@@ -53,7 +54,7 @@ func (c *Client) Drain(ctx context.Context, name, providerID string, off bool) (
 			}
 		}
 		if refusal != "" {
-			blocked = append(blocked, title+" can't be evicted: "+refusal)
+			blocked = append(blocked, title+" can't be evicted: "+strings.TrimSuffix(refusal, "."))
 		} else if !off && nodeOf(node).Ready {
 			ending = append(ending, title+" is terminating")
 		}
@@ -69,11 +70,14 @@ func (c *Client) Drain(ctx context.Context, name, providerID string, off bool) (
 // cordon marks the cordon as skein's, unless someone else's is there already.
 func (c *Client) cordon(ctx context.Context, name, providerID string) (node *corev1.Node, err error) {
 	err = retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
-		if node, err = c.ownNode(ctx, name, providerID); node == nil || node.Spec.Unschedulable {
+		if node, err = c.ownNode(ctx, name, providerID); node == nil || node.Spec.Unschedulable && metav1.HasAnnotation(node.ObjectMeta, drainAnnotation) {
 			return err
 		}
-		node.Spec.Unschedulable = true
-		metav1.SetMetaDataAnnotation(&node.ObjectMeta, cordonAnnotation, "true")
+		if !node.Spec.Unschedulable {
+			node.Spec.Unschedulable = true
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, cordonAnnotation, "true")
+		}
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, drainAnnotation, time.Now().UTC().Format(time.RFC3339))
 		_, err = c.api.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
 		return err
 	})
@@ -87,6 +91,20 @@ func stays(pod *corev1.Pod) bool {
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	owner := metav1.GetControllerOf(pod)
 	return static || owner != nil && owner.Kind == "DaemonSet" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// cameBack reports whether a pod was made during the drain and ignores the cordon.
+// Evicting it would only bring another, without end.
+func cameBack(pod *corev1.Pod, node *corev1.Node) bool {
+	began, err := time.Parse(time.RFC3339, node.Annotations[drainAnnotation])
+	if err != nil || pod.CreationTimestamp.Time.Before(began) {
+		return false
+	}
+	tolerant := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return (t.Key == "" || t.Key == corev1.TaintNodeUnschedulable) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+	})
+	// A pod that names its node needs no toleration, and shows itself by coming late.
+	return tolerant || pod.CreationTimestamp.Sub(began) > time.Minute
 }
 
 // evict returns why the pod may not go just now, or nothing if it is going.

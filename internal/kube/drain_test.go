@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -69,6 +70,22 @@ func TestADrainEvictsOnlyWhatCanMove(t *testing.T) {
 	equal(t, "unschedulable", s.node("web-1").Spec.Unschedulable, true)
 	s.pods = s.pods[1:]
 	equal(t, "the wait once it has ended", drain(t, c), "")
+}
+
+func TestAPodThatIgnoresTheCordonIsEvictedOnce(t *testing.T) {
+	s, c := startWithNode(t)
+	add := func(name string, age time.Duration, tolerations ...corev1.Toleration) {
+		pod := s.addPod(name)
+		pod.CreationTimestamp, pod.Spec.Tolerations = metav1.NewTime(time.Now().Add(-age)), tolerations
+	}
+	everything := corev1.Toleration{Operator: corev1.TolerationOpExists}
+	add("operator", time.Hour, everything)
+	drain(t, c)
+	add("its-successor", 0, everything)
+	add("raced-the-cordon", 0)
+	add("pinned", -time.Hour)
+	drain(t, c)
+	equal(t, "evicted", s.evicted(), []string{"operator", "raced-the-cordon"})
 }
 
 func TestABlockedDrainNamesThePodAndTheBudget(t *testing.T) {

@@ -15,8 +15,12 @@ import (
 	"skein/internal/manifest"
 )
 
-// cordonAnnotation marks a cordon as skein's, so that it never lifts another's.
-const cordonAnnotation = manifest.Prefix + "cordoned"
+const (
+	// cordonAnnotation marks a cordon as skein's, so that it never lifts another's.
+	cordonAnnotation = manifest.Prefix + "cordoned"
+	// drainAnnotation says when a drain began.
+	drainAnnotation = manifest.Prefix + "draining-since"
+)
 
 // EnsureNode creates a machine's Node, or replaces skein's part of it, which lifts
 // its own cordon. It refuses a Node of that name that belongs to another machine.
@@ -40,6 +44,7 @@ func (c *Client) EnsureNode(ctx context.Context, m cluster.Machine, want cluster
 			node.Spec.Unschedulable = false
 			delete(node.Annotations, cordonAnnotation)
 		}
+		delete(node.Annotations, drainAnnotation)
 		setSpec(node, specOf(node).With(want))
 		if node.Spec.PodCIDR == "" {
 			node.Spec.PodCIDR, node.Spec.PodCIDRs = m.PodRange.String(), []string{m.PodRange.String()}

@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"skein/internal/cluster"
 	"skein/internal/manifest"
@@ -67,7 +70,11 @@ func (c Config) clusterConfiguration() clusterConfiguration {
 		EncryptionAlgorithm:  "ECDSA-P256",
 		Networking:           networking{c.Network.Pods.String(), c.Network.Services.String()},
 	}
-	config.APIServer.CertSANs = []string{"localhost", c.Machine.Resource.Address}
+	config.APIServer.CertSANs = []string{"localhost"}
+	// kubeadm refuses some names that resolve. skein's kubeconfigs don't need them.
+	if address := strings.ToLower(strings.TrimSuffix(c.Machine.Resource.Address, ".")); net.ParseIP(address) != nil || validation.IsDNS1123Subdomain(address) == nil {
+		config.APIServer.CertSANs = append(config.APIServer.CertSANs, address)
+	}
 	config.APIServer.ExtraArgs = []arg{
 		{"encryption-provider-config", encryptionPath},
 		{"kubelet-certificate-authority", pkiDir + "/ca.crt"},

@@ -24,11 +24,24 @@ func TestHostileTextStaysText(t *testing.T) {
 			taint, label := s.NodeRegistration.Taints[0], s.NodeRegistration.KubeletExtraArgs.get("node-labels")
 			got = append(got, s.ProviderID, taint.Key, taint.Value, strings.TrimPrefix(label, "key="))
 		}
-		if slices.ContainsFunc(got, func(value string) bool { return value != text }) || !slices.Contains(control.APIServer.CertSANs, text) {
-			t.Errorf("%q came out as %q and %q", text, got, control.APIServer.CertSANs)
+		if slices.ContainsFunc(got, func(value string) bool { return value != text }) {
+			t.Errorf("%q came out as %q", text, got)
 		}
 		if plain := newConfig(); found.Text != must(FoundScript(plain, founders)).Text || join.Text != must(JoinScript(plain, token)).Text {
 			t.Errorf("%q reached the shell", text)
+		}
+	}
+}
+
+func TestTheCertificateNamesOnlyWhatKubeadmAccepts(t *testing.T) {
+	for address, want := range map[string][]string{
+		"192.0.2.7": {"192.0.2.7"}, "2001:db8::7": {"2001:db8::7"}, "Node1.example.com.": {"node1.example.com"}, "no": {"no"},
+		"under_score.example.com": nil, "x\n---\nkind: Other": nil,
+	} {
+		c := newConfig()
+		c.Machine.Resource.Address = address
+		if got := settingsOf(t, must(FoundScript(c, founders))).APIServer.CertSANs; !slices.Equal(got, append([]string{"localhost"}, want...)) {
+			t.Errorf("%q gives the names %q", address, got)
 		}
 	}
 }

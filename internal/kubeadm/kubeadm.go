@@ -81,6 +81,7 @@ func (c Config) controlScript(state string, members cluster.Members) (host.Scrip
 		files = append(append(files, pair(externalClient, c.External.Client)...), host.File{Path: externalCA, Mode: 0o644, Data: c.External.CA})
 	}
 	return host.Script{Name: "start the control node", Files: files, Text: kubeletClientLink + `
+find /etc/kubernetes -type f -empty -delete # as a power cut leaves them, and kubeadm refuses them
 kubeadm init --config ` + configPath + ` --skip-phases=preflight,kubeconfig/kubelet,control-plane,wait-control-plane,upload-config,upload-certs,mark-control-plane,bootstrap-token,kubelet-finalize,addon,show-join-command >&2
 rm -f ` + host.Quote(patch)}, nil
 }
@@ -94,6 +95,15 @@ const kubeletClientLink = `[[ -L ` + kubeletPKI + `/kubelet-client-current.pem ]
 // It doesn't wait.
 func StartAPIScript() host.Script {
 	return host.Script{Name: "start the control plane", Text: "kubeadm init phase control-plane all --config " + configPath + " >&2"}
+}
+
+// GuardEtcdScript is for a machine whose etcd has run. A founder's manifest still says
+// "new", so from its next boot its kubelet won't start on a disk that is late or wiped.
+func GuardEtcdScript() host.Script {
+	return host.Script{Name: "guard etcd's data", Files: []host.File{{
+		Path: "/etc/systemd/system/kubelet.service.d/30-skein-etcd.conf", Mode: 0o644,
+		Data: []byte("# Written by skein.\n[Unit]\nRequiresMountsFor=/var/lib/etcd\nAssertPathIsDirectory=/var/lib/etcd/member\n"),
+	}}}
 }
 
 // BootstrapScript stores the cluster's configuration, lets nodes join, and adds
@@ -112,7 +122,7 @@ kubectl "${root[@]}" create --raw /apis/policy/v1/namespaces/kube-system/poddisr
 phase upload-config all # as the administrator, which makes kubeadm grant that role
 failed=0
 for pid in "${pids[@]}"; do wait "$pid" || failed=1; done
-exit $failed`}
+((!failed))`}
 }
 
 // JoinScript makes a worker a node. The worker trusts only the cluster's CA, which
@@ -129,11 +139,13 @@ func JoinScript(c Config, token string) (host.Script, error) {
 	)
 	return host.Script{Name: "join the cluster", Files: files, Text: `
 trap 'rm -f ` + discovery + `' EXIT
-if [[ -s /etc/kubernetes/kubelet.conf && -s /var/lib/kubelet/config.yaml ]]; then
+# The kubelet writes kubelet.conf before it has a certificate.
+if [[ -s /etc/kubernetes/kubelet.conf && -s /var/lib/kubelet/config.yaml && -s ` + kubeletPKI + `/kubelet-client-current.pem ]]; then
   rm -f /etc/kubernetes/bootstrap-kubelet.conf
   systemctl start kubelet
 else
   mkdir -p /etc/kubernetes/manifests
+  rm -f /etc/kubernetes/kubelet.conf
   kubeadm join --config ` + configPath + ` --skip-phases=preflight >&2
 fi`}, nil
 }

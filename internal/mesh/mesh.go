@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"net/netip"
 	"strconv"
 	"strings"
 	"text/template"
@@ -74,6 +75,12 @@ type link struct {
 	// Endpoint is empty if the peer has to call first.
 	Endpoint  string
 	Keepalive bool
+}
+
+// Named reports whether the peer's address has to be looked up.
+func (l link) Named() bool {
+	_, err := netip.ParseAddr(l.Address)
+	return err != nil
 }
 
 func (v view) Links() []link { return links(v.Self, v.Mesh.Peers) }

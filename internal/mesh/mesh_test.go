@@ -67,10 +67,13 @@ func TestEachOtherPeerIsRoutedItsAddressAndPods(t *testing.T) {
 	want := []wireGuardPeer{
 		{"key/+1=", "127.78.0.1/32, 10.32.1.0/24", "192.0.2.1:51820", "off"},
 		{"key/+3=", "127.78.0.3/32, 10.32.3.0/24", "[2001:db8::3]:51820", "off"},
-		{"key/+4=", "127.78.0.4/32, 10.32.4.0/24", "four.example.org:51820", "off"},
+		{"key/+4=", "127.78.0.4/32, 10.32.4.0/24", "", "off"}, // it is looked up apart
 	}
 	if diff := cmp.Diff(want, wireGuardPeers(t, configOf(peer(2), peer(1), v6, named))); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
+	}
+	if peers := file(t, ConnectScript(configOf(peer(2), named)), "peers.conf"); !strings.Contains(peers, "#Lookup = four.example.org:51820") {
+		t.Errorf("the name is not to be looked up:\n%s", peers)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -105,7 +104,7 @@ func (r *run) drain(ctx context.Context) (cluster.Verdict, string, error) {
 		case err != nil || drainage.Waiting == "":
 			return verdict(drainage.Absent), "", err
 		}
-		left = strings.TrimSuffix(drainage.Waiting, ".")
+		left = drainage.Waiting
 		r.waiting(r.stage, left)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"skein/internal/cluster"
 	"skein/internal/credential"
 	"skein/internal/datastore/etcd"
+	"skein/internal/host"
 	"skein/internal/kubeadm"
 	"skein/internal/manifest"
 	"skein/internal/pki"
@@ -33,6 +34,10 @@ func (w *World) Etcd(s *reconcile.Scope) reconcile.Etcd {
 		}
 	}
 	c.TLS = sync.OnceValues(func() (*tls.Config, error) { return pki.ClientConfig(s.Secrets.EtcdCA, 24*time.Hour, "skein") })
+	c.Prepare = func(ctx context.Context) error {
+		_, err := firstOf(ctx, gateways, func(ctx context.Context, m cluster.Machine) (*host.Conn, error) { return w.Dial(ctx, s, m) }, func(*host.Conn) {})
+		return err
+	}
 	c.Dial = func(ctx context.Context, address string) (net.Conn, error) {
 		return firstOf(ctx, gateways, func(ctx context.Context, m cluster.Machine) (net.Conn, error) {
 			conn, err := w.Dial(ctx, s, m)

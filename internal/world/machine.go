@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -91,13 +92,22 @@ func (m *machine) Check(ctx context.Context) (facts cluster.Facts, pins cluster.
 // checkRanges refuses a host that the cluster's own routes would cut off.
 func (m *machine) checkRanges(facts cluster.Facts) error {
 	network := m.scope.Request.Manifest.Spec.Network
-	for _, text := range append([]string{m.Resource.Address}, facts.Addresses...) {
-		addr, _ := netip.ParseAddr(text) // a name is in no range
-		for field, prefix := range map[string]netip.Prefix{"mesh": network.Mesh, "pods": network.Pods, "services": network.Services} {
-			if prefix.Contains(addr) {
-				return cluster.NeedsUser(fmt.Errorf("its address %s lies in network.%s (%s)", addr, field, prefix),
-					"choose a range that the hosts don't use")
-			}
+	for _, r := range []struct {
+		field  string
+		prefix netip.Prefix
+	}{{"mesh", network.Mesh}, {"pods", network.Pods}, {"services", network.Services}} {
+		inside := func(text string) bool {
+			addr, _ := netip.ParseAddr(text) // a name is in no range
+			return r.prefix.Contains(addr)
+		}
+		own, what := append([]string{m.Resource.Address}, facts.Addresses...), ""
+		if i := slices.IndexFunc(own, inside); i >= 0 {
+			what = "its address " + own[i]
+		} else if i := slices.IndexFunc(facts.Neighbours, inside); i >= 0 {
+			what = facts.Neighbours[i] + ", which it talks to or has a route for,"
+		}
+		if what != "" {
+			return cluster.NeedsUser(fmt.Errorf("%s lies in network.%s (%s)", what, r.field, r.prefix), "choose a range that the hosts don't use")
 		}
 	}
 	return nil
@@ -208,7 +218,10 @@ func (m *machine) StartAPI(ctx context.Context) error {
 		return cluster.NeedsUser(fmt.Errorf("it has not come up in %s: %w", apiStartTime, last),
 			"see why with `skein ssh %s %s -- 'tail /var/log/pods/kube-system_*/*/*.log; journalctl -u kubelet -n 20'`", cluster.KeyOf(m.scope.Request.Manifest), m.Name)
 	}
-	return err
+	if err != nil || m.scope.Request.Manifest.Spec.Datastore.External() {
+		return err
+	}
+	return m.run(ctx, kubeadm.GuardEtcdScript())
 }
 
 func (m *machine) Bootstrap(ctx context.Context) error { return m.run(ctx, kubeadm.BootstrapScript()) }

@@ -63,7 +63,7 @@ func (m *machine) readOwner(ctx context.Context, conn *host.Conn) (string, error
 	if ok, err := m.scope.Authority.Supersedes(ctx, o.fence); err != nil {
 		return "", err
 	} else if !ok {
-		return "", cluster.NeedsUser(errSuperseded, "use that copy or, if it is lost for good, run the command again with --take-over")
+		return "", cluster.NeedsUser(errSuperseded, "use that copy or, if it is lost for good, give --take-over to `skein apply`, `skein node remove` or `skein destroy`")
 	}
 	return line, nil
 }
@@ -94,8 +94,8 @@ func (m *machine) change(ctx context.Context, claim bool) (host.Shell, error) {
 	return guarded{conn, fmt.Sprintf(guard, host.Quote(mine.String()), host.Quote(vetted))}, nil
 }
 
-const guard = `exec 9>/run/skein.lock
-flock 9
+const guard = `exec 8>/run/skein.lock
+flock -w 900 8 || { echo "an earlier script of skein's is still running on the host" >&2; exit 1; }
 record=` + ownerPath + ` mine=%s vetted=%s owner=
 [[ ! -e $record ]] || owner=$(<$record)
 if [[ $owner != "$mine" ]]; then
@@ -113,5 +113,7 @@ type guarded struct {
 
 func (g guarded) Run(ctx context.Context, s host.Script) ([]byte, error) {
 	s.Guard = g.guard + "\n" + s.Guard
+	// What the state is about to call done must survive a power cut.
+	s.Text += "\n[[ -e /run/systemd/container ]] || sync -f /etc /var/lib"
 	return g.conn.Run(ctx, s)
 }

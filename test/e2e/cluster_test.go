@@ -50,6 +50,14 @@ func TestDemoCluster(t *testing.T) {
 			contains(t, l.ok(t, apply...), "web-2", "stopped")
 			l.reaches(t, "web-1", "web-2")
 		}},
+		scenario{"a control node that has lost etcd's data starts nothing", func(t *testing.T) {
+			rig.Exec(t, l.Home, "control-2", "mv /var/lib/etcd/member /var/lib/lost")
+			rig.Stop(t, l.Home, "control-2")
+			rig.Start(t, l.Home, "control-2")
+			eventually(t, func() error {
+				return l.Run(t.Context(), "ssh", "demo", "control-2", "--", "journalctl -b -u kubelet | grep AssertPathIsDirectory").Err()
+			})
+		}},
 		scenario{"destroy leaves nothing", l.destroy},
 	)
 }

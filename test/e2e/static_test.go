@@ -63,6 +63,21 @@ func TestStaticWorkers(t *testing.T) {
 	inOrder(t,
 		scenario{"an unreachable host is named", refused(entry(back, ""), "refused", "check that the host is up")},
 		scenario{"a wrong key is named", refused(strings.Replace(good, back.KeyFile, wrongKey, 1), "key")},
+		scenario{"a range that would cut a host off is named", func(t *testing.T) {
+			back.Run(t, "cp /etc/resolv.conf /run/resolv.conf; echo nameserver 10.40.0.53 >>/run/resolv.conf; mount --bind /run/resolv.conf /etc/resolv.conf")
+			refused(good, "10.40.0.53", "network.pods")(t)
+			back.Run(t, "umount /etc/resolv.conf")
+		}},
+		scenario{"a firewall that passes only pings is named", func(t *testing.T) {
+			l.write(t, rack(entry(front, ""), good), controls(1), metal(2))
+			front.Run(t, `mkdir -p /etc/systemd/system/skein-mesh.service.d
+cat >/etc/systemd/system/skein-mesh.service.d/test.conf <<END
+[Service]
+ExecStartPost=/opt/skein/bin/nft 'add table ip wall; add chain ip wall in { type filter hook input priority 0; }; add rule ip wall in iifname skein0 meta l4proto tcp drop'
+END`)
+			contains(t, l.fails(t, apply...), "pings pass, but not TCP", "front")
+			front.Run(t, "rm -r /etc/systemd/system/skein-mesh.service.d; systemctl daemon-reload; nft delete table ip wall")
+		}},
 		scenario{"the mended manifest builds the cluster", func(t *testing.T) {
 			l.write(t, rack(entry(front, ""), good), controls(1), metal(2))
 			l.ok(t, apply...)
@@ -72,6 +87,10 @@ func TestStaticWorkers(t *testing.T) {
 			l.loadEcho(t)
 			l.serveOn(t, "front", "back")
 			l.reaches(t, "front", "back")
+		}},
+		scenario{"a flushed firewall gets skein's rules back", func(t *testing.T) {
+			front.Run(t, "nft delete table ip skein")
+			eventually(t, func() error { return l.Run(t.Context(), "ssh", "demo", "front", "--", "nft list table ip skein").Err() })
 		}},
 		scenario{"a host's new port is used at once", func(t *testing.T) {
 			back.Run(t, "sed -i /2222/d /etc/ssh/sshd_config.d/*")

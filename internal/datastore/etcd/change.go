@@ -15,7 +15,7 @@ import (
 
 // through makes one call on a member that matches and is in touch with a leader.
 func (c Cluster) through(ctx context.Context, match func(*pb.Member) bool, work func(*grpc.ClientConn) error) error {
-	members, _, err := c.list(ctx, c.Endpoints, false)
+	members, err := c.firstList(ctx)
 	if err != nil {
 		return err
 	}
@@ -68,6 +68,9 @@ func (c Cluster) Promote(ctx context.Context, learner cluster.Member) error {
 // MoveLeader implements datastore.Store. A member that no longer leads has nothing to move.
 func (c Cluster) MoveLeader(ctx context.Context, leader, heir cluster.Member) error {
 	return ignore(c.through(ctx, func(m *pb.Member) bool { return m.ID == leader.ID }, func(conn *grpc.ClientConn) error {
+		// etcd asks once, and then waits for that very heir for as long as it is let.
+		ctx, cancel := context.WithTimeout(ctx, 2*answerTime)
+		defer cancel()
 		_, err := pb.NewMaintenanceClient(conn).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: heir.ID})
 		return err
 	}), rpctypes.ErrNotLeader)

@@ -37,6 +37,8 @@ type Cluster struct {
 	TLS func() (*tls.Config, error)
 	// Dial, if set, replaces the network's.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
+	// Prepare, if set, readies Dial, so that the time this takes counts against no member.
+	Prepare func(ctx context.Context) error
 }
 
 // call connects to one member for one piece of work. etcd's own client would retry
@@ -109,10 +111,21 @@ func (c Cluster) list(ctx context.Context, endpoints []string, linearizable bool
 	return nil, "", fmt.Errorf("no etcd member answers: %w", err)
 }
 
+// firstList begins every operation, with the list as some endpoint knows it.
+func (c Cluster) firstList(ctx context.Context) ([]*pb.Member, error) {
+	if c.Prepare != nil {
+		if err := c.Prepare(ctx); err != nil {
+			return nil, err
+		}
+	}
+	members, _, err := c.list(ctx, c.Endpoints, false)
+	return members, err
+}
+
 // survey returns the current list if any member can give it, and else the list as
 // one last knew it. Members' own addresses are tried beside the endpoints.
 func (c Cluster) survey(ctx context.Context) (members []*pb.Member, current bool, err error) {
-	if members, _, err = c.list(ctx, c.Endpoints, false); err != nil {
+	if members, err = c.firstList(ctx); err != nil {
 		return nil, false, cmp.Or(context.Cause(ctx), err)
 	}
 	if fresh, _, err := c.list(ctx, clientURLs(members), true); err == nil {

@@ -58,3 +58,5 @@ for protocol in tcp udp; do
   { cat "/proc/net/$protocol"{,6} 2>/dev/null || true; } |
     awk -v p="$protocol" '$4 == (p == "tcp" ? "0A" : "07") { sub(/.*:/, "", $2); print "port", p, $2 }'
 done
+# 01 is an established connection.
+{ cat /proc/net/tcp{,6} 2>/dev/null || true; } | awk '$4 == "01" { sub(/:.*/, "", $3); print "peer", $3 }'

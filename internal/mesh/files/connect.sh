@@ -3,7 +3,11 @@ if changed $units/skein-{mesh,proxy}.service $units/kubelet.service.d/20-skein-m
   systemctl --quiet enable skein-mesh skein-proxy
 fi
 
-if systemctl --quiet is-active skein-mesh; then /etc/skein/mesh sync; fi
+# A start that is under way may have read the old files.
+if [[ $(systemctl is-active skein-mesh) == activ* ]]; then
+  systemctl start skein-mesh || true
+  if systemctl --quiet is-active skein-mesh; then /etc/skein/mesh sync; fi
+fi
 
 if [[ -S /run/skein-proxy/admin.sock ]]; then
   # Perl is on every Debian and Ubuntu host; a socket client is not.

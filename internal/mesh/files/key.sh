@@ -1,8 +1,9 @@
+# wg is given pipes alone, as in the mesh's own script.
 key=/etc/skein/mesh.key
 if [[ ! -s $key ]]; then
   mkdir -p /etc/skein
-  (umask 077; wg genkey >$key.new)
+  (umask 077; wg genkey | cat >$key.new)
   sync $key.new
   mv $key.new $key
 fi
-wg pubkey <$key
+cat $key | wg pubkey
