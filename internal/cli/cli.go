@@ -1,9 +1,10 @@
 // Package cli is skein's command line.
 //
-// It reaches clusters only through service.API. Results go to standard output and
-// everything else to standard error. Text from manifests and hosts is escaped
-// before it is shown, so it can't control the terminal. Nothing is changed
-// without a yes, typed or given as a flag.
+// It reaches clusters only through service.API, or package purge for those that
+// skein did not build. Results go to standard output and everything else to
+// standard error. Text from manifests and hosts is escaped before it is shown, so
+// it can't control the terminal. Nothing is changed without a yes, typed or given
+// as a flag.
 package cli
 
 import (
@@ -136,7 +137,21 @@ downloads and bundles in $SKEIN_CACHE.`,
 
 	root.InitDefaultCompletionCmd()
 	requireKnownSubcommands(root)
+	requireKnownHelpTopics(root)
 	return root
+}
+
+// requireKnownHelpTopics makes "skein help" fail on a misspelt command.
+func requireKnownHelpTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	for _, help := range root.Commands() {
+		if help.Name() == "help" {
+			help.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		}
+	}
 }
 
 // requireKnownSubcommands makes a misspelt subcommand an error at every level.

@@ -33,30 +33,34 @@ func (a *app) review(ctx context.Context, plan service.Plan, full, yes bool) err
 		return err
 	}
 
-	in := bufio.NewReader(a.stdin)
-	answer := func(question string) (string, error) {
-		a.stderr.printf("\n%s ", a.stderr.paint(bold, question))
-		line, err := interruptibly(ctx, func() (string, error) { return in.ReadString('\n') })
-		if err != nil {
-			a.stderr.printf("\n")
-		}
-		return strings.TrimSpace(line), err
-	}
 	named := false
 	for _, c := range plan.Clusters {
 		if !c.Request.Destroy {
 			continue
 		}
-		named = true
-		if got, err := answer(fmt.Sprintf("To destroy it, type %s:", clean(c.String()))); err != nil || got != c.String() {
+		if named = true; a.ask(ctx, fmt.Sprintf("To destroy it, type %s:", clean(c.String()))) != c.String() {
 			return errDeclined
 		}
 	}
-	if named {
-		return nil
-	}
-	if got, err := answer("Apply these changes? [y/N]"); err != nil || !strings.EqualFold(got, "y") && !strings.EqualFold(got, "yes") {
+	if !named && !a.agrees(ctx, "Apply these changes? [y/N]") {
 		return errDeclined
 	}
 	return nil
+}
+
+// ask returns the line that is typed, or nothing if the user ends it otherwise. A
+// terminal hands over one line at a time, so no later answer is read and lost.
+func (a *app) ask(ctx context.Context, question string) string {
+	a.stderr.printf("\n%s ", a.stderr.paint(bold, question))
+	line, err := interruptibly(ctx, func() (string, error) { return bufio.NewReader(a.stdin).ReadString('\n') })
+	if err != nil {
+		a.stderr.printf("\n")
+		return ""
+	}
+	return strings.TrimSpace(line)
+}
+
+func (a *app) agrees(ctx context.Context, question string) bool {
+	answer := strings.ToLower(a.ask(ctx, question))
+	return answer == "y" || answer == "yes"
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"strings"
@@ -130,16 +129,6 @@ func (a *app) purge(ctx context.Context, f purgeFlags) error {
 		a.stdout.printf("%s is purged (%s). Stop its kubelet for good, or the Node registers again.\n", clean(f.Name), brief(time.Since(start)))
 	}
 	return err
-}
-
-func (a *app) agrees(ctx context.Context, question string) bool {
-	a.stderr.printf("\n%s ", a.stderr.paint(bold, question))
-	line, err := interruptibly(ctx, func() (string, error) { return bufio.NewReader(a.stdin).ReadString('\n') })
-	if err != nil {
-		a.stderr.printf("\n")
-	}
-	answer := strings.ToLower(strings.TrimSpace(line))
-	return err == nil && (answer == "y" || answer == "yes")
 }
 
 func printPurge(s *stream, apiHost string, p purge.Plan) {

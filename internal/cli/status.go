@@ -33,14 +33,32 @@ func (a *app) statusCommand() *cobra.Command {
 	})
 }
 
+// nextMove says who is working on a cluster, or else what the user should run.
+func nextMove(status service.Status) string {
+	switch {
+	case status.Holder != "":
+		return "Being worked on by " + status.Holder + "."
+	case status.Destroying:
+		return `Its destruction is unfinished. To resume, run "skein destroy ` + status.String() + `".`
+	case status.Outcome == cluster.Blocked:
+		return `It needs your help. Mend what is stuck, then run "skein apply".`
+	case status.Outcome != cluster.Settled:
+		return `Nothing is working on it. To resume, run "skein apply".`
+	case status.Ready < status.Total:
+		return `Some machines have become unwell since the last run. "skein apply" mends them or says what to do.`
+	}
+	return ""
+}
+
 func printStatus(s *stream, status service.Status, now time.Time) {
 	styles := map[cluster.Outcome]style{cluster.Settled: green, cluster.Working: yellow, cluster.Blocked: red}
+	if status.Ready < status.Total {
+		styles[cluster.Settled] = yellow
+	}
 	s.printf("%s %s, Kubernetes %s, %d of %s ready\n", s.paint(bold, "Cluster "+clean(status.String())+":"),
 		s.paint(styles[status.Outcome], clean(string(status.Outcome))), clean(status.Version), status.Ready, count(status.Total, "machine"))
-	if status.Holder != "" {
-		s.printf("Being worked on by %s.\n", clean(status.Holder))
-	} else if status.Outcome != cluster.Settled {
-		s.printf("Nothing is working on it. To resume, run \"skein apply\" or \"skein destroy\" again.\n")
+	if next := nextMove(status); next != "" {
+		s.printf("%s\n", clean(next))
 	}
 
 	if len(status.Machines) > 0 {
@@ -50,10 +68,14 @@ func printStatus(s *stream, status service.Status, now time.Time) {
 			if m.Zone != "" {
 				provider += "/" + m.Zone
 			}
-			rows = append(rows, []string{m.Name, m.Pool, string(m.Role), provider, string(m.Phase), m.Health, m.Address, m.MeshAddress})
+			role := string(m.Role)
+			if m.Member == "leader" || m.Member == "learner" {
+				role += " (" + m.Member + ")"
+			}
+			rows = append(rows, []string{m.Name, m.Pool, role, provider, string(m.Phase), m.Health, m.Member, m.Address, m.MeshAddress})
 		}
 		s.printf("\n")
-		s.table([]string{"MACHINE", "POOL", "ROLE", "PROVIDER", "PHASE", "HEALTH", "ADDRESS", "MESH"}, rows)
+		s.table([]string{"MACHINE", "POOL", "ROLE", "PROVIDER", "PHASE", "HEALTH", "ETCD", "ADDRESS", "MESH"}, rows)
 	}
 
 	if len(status.KeptOut) > 0 {
