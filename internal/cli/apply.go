@@ -106,10 +106,10 @@ func (a *app) carryOut(ctx context.Context, plan service.Plan, how changeFlags, 
 			order = append(order, c)
 		}
 	}
-	var changed []service.ClusterPlan
+	var created []service.ClusterPlan
 	for i, c := range order {
 		start := time.Now()
-		err := a.showProgress(ctx, c.Key, resume, func(watch func(service.Progress)) error {
+		err := a.showProgress(ctx, c.Key, always(resume), func(watch func(service.Progress)) error {
 			return api.Apply(ctx, service.ApplyRequest{Plan: c, Saved: saved, TakeOver: how.takeOver}, watch)
 		})
 		name := clean(c.String())
@@ -125,16 +125,18 @@ func (a *app) carryOut(ctx context.Context, plan service.Plan, how changeFlags, 
 			a.stdout.printf("Cluster %s is ready and up to date.\n", name)
 		default:
 			a.stdout.printf("Cluster %s is ready (%s).\n", name, brief(time.Since(start)))
-			changed = append(changed, c)
+			if c.Revision == 0 {
+				created = append(created, c)
+			}
 		}
 	}
-	if len(changed) > 0 {
+	if len(created) > 0 {
 		a.stderr.printf(`
 Next:
   skein kubectl %[1]s get nodes
   skein kubeconfig %[1]s --merge
   skein status %[1]s
-`, clean(changed[0].String()))
+`, clean(created[0].String()))
 	}
 	return nil
 }

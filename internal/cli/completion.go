@@ -74,15 +74,26 @@ func (a *app) completeProjects(cmd *cobra.Command, _ []string, typed string) ([]
 
 // completeMachines offers the machines of the cluster that the first argument names.
 func (a *app) completeMachines(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return a.complete(cmd, typed, func(ctx context.Context, api service.API) (names []string) {
-		key, err := a.key(args[0])
-		if err != nil {
-			return nil
-		}
-		status, _ := api.Status(ctx, key)
+	return a.completeFromStatus(cmd, args[0], typed, func(status service.Status) (names []string) {
 		for _, m := range status.Machines {
 			names = append(names, m.Name)
 		}
 		return names
+	})
+}
+
+// completeKeptOut offers that cluster's removed hosts.
+func (a *app) completeKeptOut(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return a.completeFromStatus(cmd, args[0], typed, func(status service.Status) []string { return status.KeptOut })
+}
+
+func (a *app) completeFromStatus(cmd *cobra.Command, name, typed string, pick func(service.Status) []string) ([]string, cobra.ShellCompDirective) {
+	return a.complete(cmd, typed, func(ctx context.Context, api service.API) []string {
+		key, err := a.key(name)
+		if err != nil {
+			return nil
+		}
+		status, _ := api.Status(ctx, key)
+		return pick(status)
 	})
 }

@@ -262,7 +262,9 @@ func (f *fakeAPI) List(_ context.Context, project string) (all []service.Summary
 
 func (f *fakeAPI) Status(_ context.Context, key cluster.Key) (service.Status, error) {
 	c, err := f.find(key)
-	return describe(c), err
+	status := describe(c)
+	status.KeptOut = strings.Fields(os.Getenv("KEPT_OUT"))
+	return status, err
 }
 
 // Events gives two at first, then one more, and then the cluster is gone.

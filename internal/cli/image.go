@@ -44,7 +44,7 @@ func (a *app) imageLoadCommand() *cobra.Command {
 		}
 		ctx, cancel := limit.limit(ctx)
 		defer cancel()
-		err := a.showProgress(ctx, key, runAgain, func(watch func(service.Progress)) error {
+		err := a.showProgress(ctx, key, always(runAgain), func(watch func(service.Progress)) error {
 			return api.LoadImage(ctx, key, name, archive, watch)
 		})
 		if err == nil {

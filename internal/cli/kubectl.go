@@ -2,12 +2,17 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"skein/internal/cluster"
 	"skein/internal/service"
 )
+
+// kubectlVerbs are the words most often typed by habit in place of the cluster.
+var kubectlVerbs = []string{"apply", "create", "delete", "describe", "edit", "exec", "get", "logs", "rollout", "run", "top", "version"}
 
 func (a *app) kubectlCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -31,7 +36,9 @@ CLUSTER is kubectl's. The key stays in memory, and your kubeconfig is not used.`
 			args = args[1:]
 		}
 		kubeconfig, err := api.Kubeconfig(ctx, key)
-		if err != nil {
+		if errors.Is(err, cluster.ErrNotFound) && slices.Contains(kubectlVerbs, key.Name) {
+			return usageError(cmd, "the cluster comes first, as in \"skein kubectl CLUSTER %s ...\"", key.Name)
+		} else if err != nil {
 			return err
 		}
 		cache, err := cacheFolder()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,7 +24,10 @@ func (a *app) nodeCommand() *cobra.Command {
 
 // onMachine finishes a command whose arguments name a cluster and one of its machines.
 func (a *app) onMachine(cmd *cobra.Command, run func(ctx context.Context, api service.API, key cluster.Key, machine string) error) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = takes(strings.Fields(cmd.Use)[1:]...), byPosition(a.completeClusters, a.completeMachines)
+	cmd.Args = takes(strings.Fields(cmd.Use)[1:]...)
+	if cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = byPosition(a.completeClusters, a.completeMachines)
+	}
 	return a.onCluster(cmd, func(ctx context.Context, api service.API, key cluster.Key, args []string) error {
 		return run(ctx, api, key, args[0])
 	})
@@ -90,8 +94,7 @@ func (a *app) removalCommand(replace bool, cmd *cobra.Command) *cobra.Command {
 		defer cancel()
 		var result service.RemovalResult
 		start := time.Now()
-		resume := fmt.Sprintf("the request is saved: this command or an apply finishes it, and \"skein node cancel %s %s\" takes it back", key, machine)
-		err = a.showProgress(ctx, key, resume, func(watch func(service.Progress)) (err error) {
+		err = a.showProgress(ctx, key, resumeRemoval(key, machine), func(watch func(service.Progress)) (err error) {
 			result, err = api.Remove(ctx, service.ApplyRequest{Plan: removal, TakeOver: how.takeOver}, watch)
 			return err
 		})
@@ -104,6 +107,18 @@ func (a *app) removalCommand(replace bool, cmd *cobra.Command) *cobra.Command {
 		}
 		return err
 	})
+}
+
+// resumeRemoval offers to cancel only while that is still possible.
+func resumeRemoval(key cluster.Key, machine string) advice {
+	const finish = "the request is saved: this command or an apply finishes it"
+	return func(last service.Status) string {
+		i := slices.IndexFunc(last.Machines, func(m service.MachineStatus) bool { return m.Name == machine })
+		if i < 0 || !(&cluster.Machine{Phase: last.Machines[i].Phase}).Revocable() {
+			return finish
+		}
+		return fmt.Sprintf("%s, and \"skein node cancel %s %s\" takes it back", finish, key, machine)
+	}
 }
 
 func printStages(s *stream, stages cluster.StageResults) {
@@ -130,7 +145,7 @@ the machine's etcd member is removed or its kubelet stopped.`,
 	return a.onMachine(cmd, func(ctx context.Context, api service.API, key cluster.Key, machine string) error {
 		ctx, cancel := limit.limit(ctx)
 		defer cancel()
-		err := a.showProgress(ctx, key, runAgain, func(watch func(service.Progress)) error {
+		err := a.showProgress(ctx, key, always(runAgain), func(watch func(service.Progress)) error {
 			return api.CancelRemoval(ctx, key, machine, watch)
 		})
 		if err == nil {
@@ -142,6 +157,7 @@ the machine's etcd member is removed or its kubelet stopped.`,
 
 func (a *app) nodeAllowCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "allow CLUSTER HOST", Short: "Let a removed static host be used again"}
+	cmd.ValidArgsFunction = byPosition(a.completeClusters, a.completeKeptOut)
 	return a.onMachine(cmd, func(ctx context.Context, api service.API, key cluster.Key, host string) error {
 		err := api.AllowHost(ctx, key, host)
 		if err == nil {

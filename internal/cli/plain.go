@@ -15,7 +15,7 @@ type plainDisplay struct {
 	out       *stream
 	following string
 	stopping  bool
-	mentioned map[string]time.Time // by the text of present activities
+	mentioned map[string]time.Time // by the text of recent activities
 }
 
 func (d *plainDisplay) line(at time.Time, text string) {
@@ -34,7 +34,13 @@ func (d *plainDisplay) show(m moment) {
 	}
 	d.following, d.stopping = m.Following, m.stopping
 
+	// What was said is remembered for a while, since a wait may lapse for a round and return.
 	mentioned := map[string]time.Time{}
+	for text, at := range d.mentioned {
+		if m.now.Sub(at) < reminder {
+			mentioned[text] = at
+		}
+	}
 	for _, act := range activities(m.Status) {
 		patience, prefix := slowWait, ""
 		switch {

@@ -27,9 +27,14 @@ type display interface {
 	finish(m moment, succeeded bool)
 }
 
+// advice says how to go on from the last status that an operation reported.
+type advice func(last service.Status) string
+
+func always(text string) advice { return func(service.Status) string { return text } }
+
 // showProgress runs an operation on a cluster under a display. If ctx ends it,
 // the error says why, and ends with resume.
-func (a *app) showProgress(ctx context.Context, key cluster.Key, resume string, operation func(watch func(service.Progress)) error) error {
+func (a *app) showProgress(ctx context.Context, key cluster.Key, resume advice, operation func(watch func(service.Progress)) error) error {
 	var d display = &plainDisplay{out: a.stderr}
 	if a.stderr.size != nil {
 		d = &liveDisplay{out: a.stderr, key: key, start: time.Now()}
@@ -50,7 +55,7 @@ func (a *app) showProgress(ctx context.Context, key cluster.Key, resume string, 
 		case err := <-done:
 			m.now, m.stopping = time.Now(), false
 			d.finish(m, err == nil)
-			return explainEnd(ctx, key, m.Status, err, resume)
+			return explainEnd(ctx, key, m.Status, err, resume(m.Status))
 		}
 		m.now, m.stopping = time.Now(), ctx.Err() != nil
 		d.show(m)

@@ -98,6 +98,43 @@ func TestPlainDisplayMentionsWhatLasts(t *testing.T) {
 	golden(t, "plain", regexp.MustCompile(`(?m)^\d\d:\d\d:\d\d `).ReplaceAllString(b.String(), ""))
 }
 
+func TestPlainDisplayDoesNotRepeatAWaitThatFlickers(t *testing.T) {
+	var b strings.Builder
+	d := &plainDisplay{out: &stream{w: &b}}
+	for _, status := range []service.Status{busy(5), {}, busy(5)} {
+		d.show(moment{Progress: service.Progress{Status: status}, now: epoch})
+	}
+	if n := strings.Count(b.String(), "stuck:"); n != 1 {
+		t.Errorf("it was said %d times:\n%s", n, &b)
+	}
+}
+
+func TestStatusSaysWhatToRun(t *testing.T) {
+	summary := func(outcome cluster.Outcome, ready int) service.Summary {
+		return service.Summary{Key: shop, Outcome: outcome, Ready: ready, Total: 2}
+	}
+	for want, status := range map[string]service.Status{
+		`^$`:                     {Summary: summary(cluster.Settled, 2)},
+		`unwell.*"skein apply"`:  {Summary: summary(cluster.Settled, 1)},
+		`needs your help`:        {Summary: summary(cluster.Blocked, 1)},
+		`"skein destroy shop"\.`: {Summary: summary(cluster.Blocked, 1), Destroying: true},
+		`by process 7\.$`:        {Summary: summary(cluster.Working, 1), Destroying: true, Holder: "process 7"},
+	} {
+		if got := nextMove(status); !regexp.MustCompile(want).MatchString(got) {
+			t.Errorf("got %q, want %s", got, want)
+		}
+	}
+}
+
+func TestCancellingIsOfferedOnlyWhilePossible(t *testing.T) {
+	for phase, want := range map[cluster.Phase]bool{cluster.Draining: true, cluster.Leaving: false, cluster.Deleting: false} {
+		got := resumeRemoval(shop, "web-1")(service.Status{Machines: []service.MachineStatus{{Name: "web-1", Phase: phase}}})
+		if strings.Contains(got, "node cancel") != want {
+			t.Errorf("%s: got %q", phase, got)
+		}
+	}
+}
+
 // screen is a terminal that knows only the sequences that the display should use.
 type screen struct {
 	t             *testing.T

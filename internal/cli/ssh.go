@@ -25,10 +25,10 @@ func (a *app) sshCommand() *cobra.Command {
 
 A command of one word is given to a shell. Several are a program and its
 arguments, passed as they are.`,
-		Example: `  skein ssh shop shop-web-1
-  skein ssh shop shop-web-1 -- journalctl -u kubelet -n 50
-  skein ssh shop shop-web-1 -- 'df -h | sort'
-  skein ssh -t shop shop-web-1 -- top`,
+		Example: `  skein ssh shop web-1
+  skein ssh shop web-1 -- journalctl -u kubelet -n 50
+  skein ssh shop web-1 -- 'df -h | sort'
+  skein ssh -t shop web-1 -- top`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			named := min(2, len(args))
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {

@@ -138,6 +138,8 @@ type Status struct {
 	// nothing is running and the waits are the last that were reported.
 	Holder   string          `json:"holder,omitempty"`
 	Machines []MachineStatus `json:"machines"`
+	// Destroying means that the stored request is to destroy the cluster.
+	Destroying bool `json:"destroying,omitempty"`
 	// KeptOut are the hosts that were removed by name, and not let back.
 	KeptOut []string        `json:"keptOut,omitempty"`
 	Running []cluster.Doing `json:"running,omitempty"`

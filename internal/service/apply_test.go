@@ -188,7 +188,7 @@ func TestImagesAreKeptForLaterNodes(t *testing.T) {
 	load := func(archive io.Reader) error {
 		return f.LoadImage(t.Context(), keyOf("shop"), "app.tar", archive, func(Progress) {})
 	}
-	wantError(t, load(strings.NewReader("FROM scratch")), "app.tar", "not a Docker or OCI image archive")
+	wantError(t, load(strings.NewReader("FROM scratch")), "read app.tar: it is not a Docker or OCI image archive")
 	f.wantAccepted(load(imageArchive("images.test/app:1", "old")))
 	f.wantAccepted(load(imageArchive("images.test/db:1", "db")))
 	f.wantAccepted(load(imageArchive("images.test/app:1", "new")))

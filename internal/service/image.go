@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -63,11 +64,11 @@ func keepImage(dir, name string, archive io.Reader) (cluster.Image, error) {
 	defer os.Remove(file.Name())
 	hash := sha256.New()
 	_, err = io.Copy(io.MultiWriter(file, hash), archive)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return cluster.Image{}, err
+	var tags []string
+	if err == nil {
+		tags, err = bundle.CopyImage(io.Discard, io.NewSectionReader(file, 0, math.MaxInt64))
 	}
-	tags, err := bundle.InspectImage(file.Name())
-	if err != nil {
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return cluster.Image{}, err
 	}
 	image := cluster.Image{Digest: hex.EncodeToString(hash.Sum(nil)), Name: filepath.Base(name)}

@@ -95,7 +95,18 @@ func (s *Service) Remove(ctx context.Context, req ApplyRequest, watch func(Progr
 		}
 		return judgeRemoval(record, q)
 	}
-	return result, s.converge(ctx, req.Plan.Key, goal{revision: revision, judge: judge, narrow: true, takeOver: req.TakeOver}, watch)
+	err = s.converge(ctx, req.Plan.Key, goal{revision: revision, judge: judge, narrow: true, takeOver: req.TakeOver}, watch)
+	if err != nil && ctx.Err() == nil && s.stillAsked(ctx, req.Plan.Key, q) {
+		err = fmt.Errorf("%w\nthe request stays, and the next apply acts on it; `skein node cancel %s %s` takes it back", err, req.Plan.Key, q.Machine)
+	}
+	return result, err
+}
+
+// stillAsked reports whether a removal is stored and can be cancelled.
+func (s *Service) stillAsked(ctx context.Context, key cluster.Key, q cluster.RemovalRequest) bool {
+	record, err := s.store.Get(ctx, key)
+	m := record.State.Machine(q.Machine)
+	return err == nil && m != nil && m.Revocable() && slices.Contains(record.Request.Removals, q)
 }
 
 // judgeRemoval ends the wait on this removal's own outcome, whatever else is amiss.
@@ -144,7 +155,7 @@ func (s *Service) CancelRemoval(ctx context.Context, key cluster.Key, machine st
 		case d != nil && (m == nil || !m.Revocable()):
 			return tooLate(key, machine)
 		case !asked && d != nil && d.Attempt == 0:
-			return cluster.NeedsUser(fmt.Errorf("%s is being removed because %s", machine, d.Reason), "to keep it, put the manifest back and apply it")
+			return byManifest(d)
 		}
 		return nil
 	})
@@ -153,6 +164,10 @@ func (s *Service) CancelRemoval(ctx context.Context, key cluster.Key, machine st
 	}
 	judge := func(record state.Record) (bool, error) { return judgeCancellation(record, machine) }
 	return s.converge(ctx, key, goal{revision: revision, narrow: true, judge: judge}, watch)
+}
+
+func byManifest(d *cluster.Removal) error {
+	return cluster.NeedsUser(fmt.Errorf("%s is being removed because %s", d.Machine, d.Reason), "to keep it, put the manifest back and apply it")
 }
 
 func tooLate(key cluster.Key, machine string) error {
@@ -175,6 +190,8 @@ func judgeCancellation(record state.Record, machine string) (over bool, err erro
 	switch {
 	case report.Outcome == cluster.Working && busy:
 		return false, nil
+	case record.State.Removal(machine) != nil && m.Revocable():
+		return true, byManifest(record.State.Removal(machine))
 	case record.State.Removal(machine) != nil:
 		return true, tooLate(record.Key, machine)
 	case slices.ContainsFunc(report.Waits, func(w cluster.Wait) bool { return w.Stuck && (w.Subject == machine || w.Subject == "") }):

@@ -63,6 +63,17 @@ func TestARefusedRemovalIsNotStored(t *testing.T) {
 	})
 }
 
+func TestOnlyARevocableRequestIsSaidToStay(t *testing.T) {
+	f := newFixture(t)
+	f.begin(desired("shop", 1))
+	q := cluster.RemovalRequest{Machine: "web-1", Attempt: 1}
+	equal(t, "before the request", f.stillAsked(t.Context(), shopKey, q), false)
+	f.arrange(func(r *state.Record) { r.Request.Removals = []cluster.RemovalRequest{q} })
+	equal(t, "once it is stored", f.stillAsked(t.Context(), shopKey, q), true)
+	f.arrange(func(r *state.Record) { r.State.Machine("web-1").Phase = cluster.Leaving })
+	equal(t, "once it has gone too far", f.stillAsked(t.Context(), shopKey, q), false)
+}
+
 func TestCancellingAReplacementRemovesTheSuccessor(t *testing.T) {
 	f := newFixture(t)
 	f.begin(desired("shop", 1))

@@ -65,6 +65,7 @@ func statusOf(record state.Record) Status {
 			Outcome: report.Outcome, Total: len(record.State.Machines), Created: record.Created,
 		},
 		Holder: record.Holder, Machines: []MachineStatus{}, Running: report.Running, Waits: report.Waits,
+		Destroying: record.Request.Destroy,
 	}
 	if report.Revision < record.Revision {
 		status.Outcome = cluster.Working
@@ -126,7 +127,7 @@ func (s *Service) SSH(ctx context.Context, key cluster.Key, machine string, sess
 	}
 	conn, err := s.world.Dial(ctx, scope, *m)
 	if err != nil {
-		return 0, fmt.Errorf("log in to %s: %w", machine, err)
+		return 0, fmt.Errorf("log in to %s: %w\n`skein status %s` shows whether it is running", machine, err, key)
 	}
 	return conn.Interact(ctx, session)
 }
