@@ -108,7 +108,7 @@ func (r *round) stateIsCurrent() bool {
 		reading := r.Inventory.Hosts[m.Name]
 		if reading.Value.Superseded {
 			r.stuck(m.Name, "superseded", "another copy of this cluster's state has changed the machine since this copy did; "+
-				"use that copy or, if it is lost for good, run the command again with --take-over")
+				"use that copy or, if it is lost for good, give --take-over to `skein apply`, `skein node remove` or `skein destroy`")
 			return false
 		}
 		// Machines installed in this run were asked before they were changed.

@@ -96,6 +96,7 @@ func (p *preview) showMachines() {
 
 func (p *preview) showShortfall(s shortfall) {
 	switch name := s.pool.Name; {
+	case s.deferred && len(p.Refusals) > 0: // nothing leaves, so nothing is refilled
 	case s.deferred:
 		p.warning("pool %s is to have %d, so the next apply refills it; to keep it smaller, lower its count", name, s.pool.Min())
 	case s.provider != "":

@@ -9,15 +9,17 @@ import (
 
 // record folds a step's result into the state.
 func (r *round) record(res cluster.Result) {
-	step := res.Step
+	step, took := res.Step, res.Ended.Sub(res.Began).Round(100*time.Millisecond)
 	switch {
 	case res.Err != nil:
 		if r.Activity.Setbacks[step.ID()].Count == 1 { // later failures show in the report
 			r.event(cluster.Warning, step.Machine, "could not %s: %v", step, res.Err)
 		}
 		return
+	case !res.Pending && took == 0:
+		r.event(cluster.Info, step.Machine, "%s: done", step)
 	case !res.Pending:
-		r.event(cluster.Info, step.Machine, "%s: done in %s", step, res.Ended.Sub(res.Began).Round(100*time.Millisecond))
+		r.event(cluster.Info, step.Machine, "%s: done in %s", step, took)
 	}
 	if d := r.removal(step.Machine); d != nil && !res.Pending && !r.Request.Destroy {
 		r.recordStage(d, res)
