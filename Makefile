@@ -15,7 +15,7 @@ MACHINE_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:bu
 .PHONY: build bundle demo quick test test-unit test-machines test-full soak bench lint dist clean help
 
 build: ## Write bin/skein
-	go build -ldflags='-s -w -X main.version=$(RELEASE)' -o bin/skein ./cmd/skein
+	go build -ldflags="$$(scripts/ldflags.sh '$(RELEASE)')" -o bin/skein ./cmd/skein
 
 bundle: build ## Install what local machines need and fill the cache; takes VERSION=1.33.4
 	scripts/bundle.sh $(VERSION)

@@ -43,7 +43,7 @@ for platform in "${platforms[@]}"; do
   echo "dist: building $name" >&2
   mkdir "$work/$name"
   CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} \
-    go build -ldflags="-s -w -X main.version=$release" -o "$work/$name/skein" ./cmd/skein
+    go build -ldflags="$(scripts/ldflags.sh "$release")" -o "$work/$name/skein" ./cmd/skein
   cp -R "${contents[@]}" "$work/$name/"
   chmod -R u=rwX,go=rX "$work/$name"
   COPYFILE_DISABLE=1 tar "${packing[@]}" -czf "$work/dist/$name.tar.gz" -C "$work" "$name"

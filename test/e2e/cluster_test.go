@@ -37,6 +37,9 @@ func TestDemoCluster(t *testing.T) {
 			l.serveOn(t, "web-1", "web-2")
 			l.reaches(t, "web-1", "web-2")
 		}},
+		scenario{"the built-in kubectl knows its version", func(t *testing.T) {
+			contains(t, l.kubectl(t, "version"), "Client Version: v1.", "Server Version: v1.")
+		}},
 		scenario{"a second apply changes and restarts nothing", l.applyAgain},
 		scenario{"only the mesh reaches etcd and the kubelet", l.checkListeners},
 		scenario{"secrets are encrypted and tokens are gone", l.checkSecrets},
