@@ -72,6 +72,9 @@ func (s *sim) takeHost() {
 // the cloud vanishes or hangs. The user may have it removed soon, or only at the end.
 func (s *sim) killMachine() {
 	h := s.victim()
+	if !h.static { // more can happen to a host of the user's
+		h = s.victim()
+	}
 	if !s.checker.state.Bootstrapped || h.owner.cluster != clusterID || h.dead || !s.survives(h, 0) {
 		return
 	}
@@ -89,13 +92,18 @@ func (s *sim) killMachine() {
 	s.sleep(s.upTo(20 * time.Second))
 	s.removeDead(s.chance(0.5))
 	if h.static && s.chance(0.7) {
-		s.after(s.upTo(longestMishap), func() { s.revive(h) })
+		s.sleep(s.upTo(longestMishap))
+		s.revive(h)
 	}
 }
 
+// revive brings a dead host back with all that it held. The user may let it in again.
 func (s *sim) revive(h *host) {
 	s.tracef("FAULT %s comes back", h.id)
 	h.dead = false
+	if s.sleep(s.upTo(5 * time.Second)); s.chance(0.7) {
+		s.allowHosts()
+	}
 }
 
 // survives reports whether the control plane can still be had without a host, and

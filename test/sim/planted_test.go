@@ -65,6 +65,16 @@ func (e hidesSickness) Members(ctx context.Context) (cluster.Members, error) {
 	return members, err
 }
 
+// keepsPeers takes the other machines to have dropped one that leaves, without telling them.
+func keepsPeers(_ plan.Input, out *plan.Output) {
+	if slices.ContainsFunc(out.State.Machines, func(m cluster.Machine) bool { return m.Phase == cluster.Deleting && m.Listed == 0 }) {
+		out.Steps = slices.DeleteFunc(out.Steps, func(step cluster.Step) bool { return step.Kind == cluster.Connect })
+		for i := range out.State.Machines {
+			out.State.Machines[i].Connected = out.State.MeshGeneration
+		}
+	}
+}
+
 // removalBugs are those on the way out of a cluster.
 var removalBugs = map[string]bug{
 	"a member is removed without a look at the others' health": {
@@ -110,14 +120,14 @@ var removalBugs = map[string]bug{
 		})}, Unproxied,
 	},
 	"an address is freed before the peers have dropped it": {
-		Options{Plan: after(func(_ plan.Input, out *plan.Output) {
-			if slices.ContainsFunc(out.State.Machines, func(m cluster.Machine) bool { return m.Phase == cluster.Deleting && m.Listed == 0 }) {
-				out.Steps = slices.DeleteFunc(out.Steps, func(step cluster.Step) bool { return step.Kind == cluster.Connect })
-				for i := range out.State.Machines {
-					out.State.Machines[i].Connected = out.State.MeshGeneration
-				}
+		Options{Plan: after(keepsPeers)}, NoReuse,
+	},
+	"a forced-out host keeps its place in the mesh": {
+		Options{Plan: after(func(in plan.Input, out *plan.Output) {
+			if slices.ContainsFunc(out.State.Removals, func(d cluster.Removal) bool { return d.Force && d.Borrowed }) {
+				keepsPeers(in, out)
 			}
-		})}, NoReuse,
+		})}, StaysOut,
 	},
 	"a removed host is let back unasked": {
 		Options{Plan: before(func(in *plan.Input) {
@@ -143,6 +153,7 @@ type bug struct {
 	breaks Promise
 }
 
+// buildingBugs are those in building and destroying a cluster.
 var buildingBugs = map[string]bug{
 	"a provider hides twins": {
 		Options{Provider: func(p provider.Provider) provider.Provider { return hidesTwins{p} }}, NoLeak,
@@ -178,7 +189,7 @@ var buildingBugs = map[string]bug{
 		})}, Explains,
 	},
 	"listings are trusted right after a crash": {
-		Options{Clean: Build, CrashAtFirst: true, Plan: func(in plan.Input) plan.Output {
+		Options{CrashAtFirst: true, Plan: func(in plan.Input) plan.Output {
 			in.Activity.Unsure = time.Time{}
 			return plan.Next(in)
 		}}, NoHarm,
