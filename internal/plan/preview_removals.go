@@ -58,9 +58,10 @@ func how(d *cluster.Removal, m *cluster.Machine) (text string) {
 func (p *preview) reviewRequest(d *cluster.Removal, m *cluster.Machine) {
 	others := false
 	for other := range p.machines() {
-		// One that waits for a successor serves until it has one.
+		// One that waits for a successor serves until it has one, and any outlasts one that is down.
 		theirs := p.removal(other.Name)
-		others = others || other != m && other.Serving && (theirs == nil || !theirs.Unproxied && (theirs.Attempt == 0 || theirs.Replace))
+		stays := theirs == nil || !theirs.Unproxied && (theirs.Attempt == 0 || theirs.Replace)
+		others = others || other != m && other.IsControl() && (other.Serving && stays || other.Started && other.Revocable() && p.memberDown(m))
 	}
 	switch {
 	case p.isFounder(m):
