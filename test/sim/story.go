@@ -80,14 +80,12 @@ func (s *sim) storm(events int, editing bool) {
 // apply has to settle the cluster.
 func (s *sim) settle() {
 	s.calm()
-	for round := 0; round < mendings; round++ {
-		if !s.mend(round) {
-			s.rest()
-			if s.applyOnce(); !s.mend(round) {
-				break
-			}
+	for round := range mendings {
+		if !s.mend(round) && round > 0 {
+			break
 		}
-		s.awaitIdle()
+		s.rest()
+		s.applyOnce()
 	}
 	if report := s.checker.state.Report; report.Outcome != cluster.Settled {
 		s.violate(Converges, "without faults, skein ended as %s", summary(report))
