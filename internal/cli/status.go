@@ -68,11 +68,11 @@ func printStatus(s *stream, status service.Status, now time.Time) {
 			if m.Zone != "" {
 				provider += "/" + m.Zone
 			}
-			role := string(m.Role)
-			if m.Member == "leader" || m.Member == "learner" {
-				role += " (" + m.Member + ")"
+			member := m.Member
+			if m.MemberDown {
+				member += " (down)"
 			}
-			rows = append(rows, []string{m.Name, m.Pool, role, provider, string(m.Phase), m.Health, m.Member, m.Address, m.MeshAddress})
+			rows = append(rows, []string{m.Name, m.Pool, string(m.Role), provider, string(m.Phase), m.Health, member, m.Address, m.MeshAddress})
 		}
 		s.printf("\n")
 		s.table([]string{"MACHINE", "POOL", "ROLE", "PROVIDER", "PHASE", "HEALTH", "ETCD", "ADDRESS", "MESH"}, rows)

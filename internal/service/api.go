@@ -162,6 +162,8 @@ type MachineStatus struct {
 	// Member is "leader", "voter" or "learner" for a machine in etcd. Like Health, it
 	// comes from a fresh look.
 	Member string `json:"member,omitempty"`
+	// MemberDown means that this member is not answering, whatever its Node says.
+	MemberDown bool `json:"memberDown,omitempty"`
 	// Health comes from a fresh look, and is empty in Progress: "healthy",
 	// "not ready", "stopped", "missing", "no node" or "unknown".
 	Health string `json:"health,omitempty"`

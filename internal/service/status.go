@@ -33,15 +33,21 @@ func (s *Service) Status(ctx context.Context, key cluster.Key) (Status, error) {
 		status.Running = nil
 	}
 	inventory := reconcile.Glance(ctx, s.world, scope)
-	health := plan.Health(plan.Input{Request: record.Request, State: record.State, Inventory: inventory})
+	status.refresh(plan.Health(plan.Input{Request: record.Request, State: record.State, Inventory: inventory}), inventory.Etcd.Value)
+	return status, context.Cause(ctx)
+}
+
+// refresh adds a fresh look to a status from the record. A Node stays Ready for
+// most of a minute after its machine dies, so etcd's word counts too.
+func (status *Status) refresh(health map[string]plan.Condition, members cluster.Members) {
 	for i := range status.Machines {
 		m := &status.Machines[i]
-		m.Health, m.Member = string(health[m.Name]), standing(inventory.Etcd.Value.Known(m.Name, m.MeshAddress))
-		if m.Phase == cluster.Ready && !slices.Contains([]plan.Condition{plan.Healthy, plan.Unknown}, health[m.Name]) {
+		member := members.Known(m.Name, m.MeshAddress)
+		m.Health, m.Member, m.MemberDown = string(health[m.Name]), standing(member), member != nil && !member.Healthy
+		if m.Phase == cluster.Ready && (m.MemberDown || !slices.Contains([]plan.Condition{plan.Healthy, plan.Unknown}, health[m.Name])) {
 			status.Ready--
 		}
 	}
-	return status, context.Cause(ctx)
 }
 
 func standing(member *cluster.Member) string {
