@@ -84,7 +84,8 @@ func (s *sim) followDepartures(was, now cluster.State) {
 			s.checkSuccessor(m, request, now)
 		}
 		d.final, d.over, d.forced = true, record == nil, d.forced || q.Force || request.Abandon
-		if h := s.host(m.Resource.ID); h != nil && h.owner.cluster == clusterID {
+		// A host that was given up holds that earlier machine until it is reset.
+		if h := s.host(m.Resource.ID); h != nil && h.owner.cluster == clusterID && (h.departure == nil || !h.departure.over) {
 			h.departure = d
 		}
 	}
