@@ -129,6 +129,9 @@ type Doing struct {
 	Since time.Time `json:"since"`
 }
 
+// Superseded is the topic of the wait that stops an outdated copy of the state.
+const Superseded = "superseded"
+
 // Wait is something that can't happen yet, and why.
 type Wait struct {
 	// Subject is a machine's name, or empty for the cluster as a whole.

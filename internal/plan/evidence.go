@@ -107,7 +107,7 @@ func (r *round) stateIsCurrent() bool {
 	for m := range r.machines() {
 		reading := r.Inventory.Hosts[m.Name]
 		if reading.Value.Superseded {
-			r.stuck(m.Name, "superseded", "another copy of this cluster's state has changed the machine since this copy did; "+
+			r.stuck(m.Name, cluster.Superseded, "another copy of this cluster's state has changed the machine since this copy did; "+
 				"use that copy or, if it is lost for good, give --take-over to `skein apply`, `skein node remove` or `skein destroy`")
 			return false
 		}

@@ -74,8 +74,8 @@ func (r *round) tendNode(m *cluster.Machine) {
 		}
 		r.awaitAPI()
 	case node == nil && m.Phase == cluster.Ready:
-		r.stuck(m.Name, "no node", "its Node has been deleted; register it again with `skein ssh %s %s -- systemctl restart kubelet`, or %s",
-			r.key(), m.Name, r.removalRemedy(m))
+		r.await(m.Name, "no node", hostPatience, "its Node has been deleted",
+			fmt.Sprintf("register it again with `skein ssh %s %s -- systemctl restart kubelet`, or %s", r.key(), m.Name, r.removalRemedy(m)))
 	case node != nil && node.ProviderID != "" && node.ProviderID != m.Resource.ProviderID:
 		r.stuck(m.Name, "foreign node", "the Node of that name belongs to another machine, %s; delete that Node", node.ProviderID)
 	case node == nil || r.differs(m, node):

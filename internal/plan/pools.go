@@ -99,6 +99,9 @@ func (r *round) noRoom(s *shortfall) {
 		}
 	}
 	remedy := "add a host, or lower the pool's count or size"
+	if s.pool.MachineType != "" {
+		remedy = "check the pool's machineType, or " + remedy
+	}
 	if len(s.withheld) > 0 {
 		remedy = fmt.Sprintf("add a host, lower the pool's count, or let a removed one back with `skein node allow %s %s`", r.key(), s.withheld[0])
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"skein/internal/cluster"
@@ -16,11 +17,7 @@ import (
 // Apply implements API.
 func (s *Service) Apply(ctx context.Context, req ApplyRequest, watch func(Progress)) error {
 	p := req.Plan
-	revision, err := s.accept(ctx, req)
-	if err != nil {
-		return err
-	}
-	err = s.converge(ctx, p.Key, goal{revision: revision, judge: judgeSettled, destroy: p.Request.Destroy, takeOver: req.TakeOver}, watch)
+	err := s.carryOut(ctx, req, goal{judge: judgeSettled, destroy: p.Request.Destroy}, watch)
 	if err == nil && p.Request.Destroy {
 		err = os.RemoveAll(s.world.ImageDir(p.Request.ID))
 		_ = os.Remove(s.world.ImageDir("")) // it stays if other clusters have images
@@ -28,18 +25,35 @@ func (s *Service) Apply(ctx context.Context, req ApplyRequest, watch func(Progre
 	return err
 }
 
-// accept stores a plan's request, unless it is refused or stale, and returns its revision.
-func (s *Service) accept(ctx context.Context, req ApplyRequest) (int64, error) {
+// carryOut stores a plan's request, unless it is refused or stale, and works toward a
+// goal. A request that finds this copy of the state outdated is taken back.
+func (s *Service) carryOut(ctx context.Context, req ApplyRequest, g goal, watch func(Progress)) error {
 	p := req.Plan
 	if len(p.Refusals) > 0 {
-		return 0, fmt.Errorf("%s: %s", p.Key, strings.Join(p.Refusals, "\n"))
+		return fmt.Errorf("%s: %s", p.Key, strings.Join(p.Refusals, "\n"))
 	}
 	if req.Saved {
 		if err := s.recheck(ctx, p); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return s.save(ctx, p)
+	before, err := s.lookUp(ctx, p.Key)
+	if err != nil {
+		return err
+	}
+	if g.revision, err = s.save(ctx, p); err != nil {
+		return err
+	}
+	g.takeOver = req.TakeOver
+	if err = s.converge(ctx, p.Key, g, watch); err == nil || before.Revision != p.Revision {
+		return err
+	}
+	after, _ := s.store.Get(ctx, p.Key) // if that fails, so would taking anything back
+	if slices.ContainsFunc(after.State.Report.Waits, func(w cluster.Wait) bool { return w.Topic == cluster.Superseded }) &&
+		slices.EqualFunc(before.State.Machines, after.State.Machines, func(a, b cluster.Machine) bool { return a.Name == b.Name && a.Phase == b.Phase }) {
+		_, _ = s.store.PutRequest(ctx, p.Key, before.Request, g.revision) // a later request stands
+	}
+	return err
 }
 
 func stale(key cluster.Key, why string) error {

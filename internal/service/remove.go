@@ -85,17 +85,13 @@ func (s *Service) Remove(ctx context.Context, req ApplyRequest, watch func(Progr
 	}
 	q := removals[len(removals)-1]
 	result := RemovalResult{Machine: q.Machine, Stages: cluster.StageResults{}}
-	revision, err := s.accept(ctx, req)
-	if err != nil {
-		return result, err
-	}
 	judge := func(record state.Record) (bool, error) {
 		if d := record.State.Removal(q.Machine); d != nil && d.Attempt >= q.Attempt {
 			result.Stages = append(cluster.StageResults{}, d.Results...)
 		}
 		return judgeRemoval(record, q)
 	}
-	err = s.converge(ctx, req.Plan.Key, goal{revision: revision, judge: judge, narrow: true, takeOver: req.TakeOver}, watch)
+	err := s.carryOut(ctx, req, goal{judge: judge, narrow: true}, watch)
 	if err != nil && ctx.Err() == nil && s.stillAsked(ctx, req.Plan.Key, q) {
 		err = fmt.Errorf("%w\nthe request stays, and the next apply acts on it; `skein node cancel %s %s` takes it back", err, req.Plan.Key, q.Machine)
 	}

@@ -38,8 +38,15 @@ func (k kubernetes) Read(ctx context.Context) (out cluster.Kubernetes, err error
 	return out, err
 }
 
+func (k kubernetes) changeNode(ctx context.Context, call func(*kube.Client) error) error {
+	if err := k.world.stamp(ctx, k.scope); err != nil {
+		return err
+	}
+	return k.world.withAPI(ctx, k.scope, call)
+}
+
 func (k kubernetes) EnsureNode(ctx context.Context, m cluster.Machine, spec cluster.NodeSpec) error {
-	return k.world.withAPI(ctx, k.scope, func(c *kube.Client) error { return c.EnsureNode(ctx, m, spec) })
+	return k.changeNode(ctx, func(c *kube.Client) error { return c.EnsureNode(ctx, m, spec) })
 }
 
 func (k kubernetes) CreateToken(ctx context.Context, machine string) (token string, err error) {
@@ -55,7 +62,7 @@ func (k kubernetes) DeleteToken(ctx context.Context, token string) error {
 }
 
 func (k kubernetes) Drain(ctx context.Context, name, providerID string, off bool) (drainage cluster.Drainage, err error) {
-	err = k.world.withAPI(ctx, k.scope, func(c *kube.Client) (err error) {
+	err = k.changeNode(ctx, func(c *kube.Client) (err error) {
 		drainage, err = c.Drain(ctx, name, providerID, off)
 		return err
 	})
@@ -63,7 +70,7 @@ func (k kubernetes) Drain(ctx context.Context, name, providerID string, off bool
 }
 
 func (k kubernetes) DeleteNode(ctx context.Context, name, providerID string) (absent bool, err error) {
-	err = k.world.withAPI(ctx, k.scope, func(c *kube.Client) (err error) {
+	err = k.changeNode(ctx, func(c *kube.Client) (err error) {
 		absent, err = c.DeleteNode(ctx, name, providerID)
 		return err
 	})

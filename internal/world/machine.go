@@ -51,6 +51,9 @@ func (m *machine) run(ctx context.Context, script host.Script) error {
 	if err == nil {
 		_, err = sh.Run(ctx, script)
 	}
+	if err == nil && m.IsControl() {
+		m.world.stamped.Store(m.scope.Authority.Fence(), true)
+	}
 	return err
 }
 

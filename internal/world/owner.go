@@ -8,6 +8,7 @@ import (
 
 	"skein/internal/cluster"
 	"skein/internal/host"
+	"skein/internal/reconcile"
 )
 
 // ownerPath holds one line: whose the host is, and the fence of its last change.
@@ -92,6 +93,18 @@ func (m *machine) change(ctx context.Context, claim bool) (host.Shell, error) {
 	}
 	mine := owner{m.scope.Request.ID, cluster.KeyOf(m.scope.Request.Manifest).String(), m.Name, key.fence}
 	return guarded{conn, fmt.Sprintf(guard, host.Quote(mine.String()), host.Quote(vetted))}, nil
+}
+
+// stamp has a control machine record this holder's fence before it changes anything
+// that leaves no mark on a host, so that an older copy of the state is still found out.
+func (w *World) stamp(ctx context.Context, s *reconcile.Scope) error {
+	if _, done := w.stamped.Load(s.Authority.Fence()); done {
+		return nil
+	}
+	_, err := firstOf(ctx, serving(s), func(ctx context.Context, m cluster.Machine) (struct{}, error) {
+		return struct{}{}, (&machine{m, w, s}).run(ctx, host.Script{Name: "record the lease"})
+	}, func(struct{}) {})
+	return err
 }
 
 const guard = `exec 8>/run/skein.lock

@@ -23,6 +23,7 @@ type World struct {
 	home, cache string
 	types       []provider.Type
 	pool        host.Pool
+	stamped     sync.Map // the fences that some control machine has recorded
 
 	mu       sync.Mutex
 	gateways map[string]*gateway // by cluster ID

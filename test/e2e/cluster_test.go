@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -45,6 +46,7 @@ func TestDemoCluster(t *testing.T) {
 		scenario{"secrets are encrypted and tokens are gone", l.checkSecrets},
 		scenario{"a new pool's Node is complete from the start", l.addPool},
 		scenario{"labels and taints change in place", l.changeLabels},
+		scenario{"an outdated copy of the state can't act", l.checkStaleCopy},
 		scenario{"a rotated registry password reaches the machines", l.rotatePassword},
 		scenario{"unsafe changes are refused", l.checkRefusals},
 		scenario{"a stopped control node harms nothing and rejoins by itself", func(t *testing.T) { l.stopControl(t, "control-1") }},
@@ -58,7 +60,7 @@ func TestDemoCluster(t *testing.T) {
 			rig.Stop(t, l.Home, "control-2")
 			rig.Start(t, l.Home, "control-2")
 			eventually(t, func() error {
-				return l.Run(t.Context(), "ssh", "demo", "control-2", "--", "journalctl -b -u kubelet | grep AssertPathIsDirectory").Err()
+				return l.Run(t.Context(), "ssh", "demo", "control-2", "--", "systemctl status kubelet | grep 'AssertPathIsDirectory.*not met'").Err()
 			})
 		}},
 		scenario{"destroy leaves nothing", l.destroy},
@@ -85,15 +87,16 @@ func (l lab) fingerprint(t *testing.T) string {
 		all.WriteString(rig.Exec(t, l.Home, m.Name, `
 systemctl show -p Id,InvocationID containerd kubelet skein-mesh skein-proxy
 ctr -n k8s.io tasks list | sort
-find /etc/skein /etc/kubernetes /etc/containerd /etc/cni /etc/systemd/system /opt/skein /var/lib/skein -type f -printf '%p %T@\n' | sort`))
+find /etc/skein /etc/kubernetes /etc/containerd /etc/cni /etc/systemd/system /opt/skein -type f -printf '%p %T@\n' | sort`))
 	}
 	return all.String()
 }
 
 func (l lab) applyAgain(t *testing.T) {
-	before, events := l.fingerprint(t), l.ok(t, "events", "demo")
+	look := func() string { return l.fingerprint(t) + l.ssh(t, "control-1", "cat /var/lib/skein/owner") }
+	before, events := look(), l.ok(t, "events", "demo")
 	contains(t, l.ok(t, apply...), "up to date")
-	if after := l.fingerprint(t); after != before {
+	if after := look(); after != before {
 		t.Errorf("the machines changed from\n%s\nto\n%s", before, after)
 	}
 	if more := strings.TrimPrefix(l.ok(t, "events", "demo"), events); more != "" {
@@ -204,6 +207,19 @@ func (l lab) changeLabels(t *testing.T) {
 	if l.fingerprint(t) != before {
 		t.Error("a machine changed")
 	}
+}
+
+func (l lab) checkStaleCopy(t *testing.T) {
+	stale := newLab(t)
+	must(t, exec.Command("sh", "-c", `cp "$0"/state.db* "$0"/key.age "$1"`, l.Home, stale.Home).Run())
+	l.edit(t, "shift: night", "shift: day") // which changes a Node, and nothing on a machine
+	l.ok(t, apply...)
+	contains(t, stale.fails(t, remove("web-1")...), "another copy", "--take-over")
+	contains(t, stale.fails(t, "destroy", "demo", "--yes"), "another copy")
+	if plan := stale.Run(t.Context(), "plan", "-f", l.manifest()); strings.Contains(plan.String(), "- machine") || strings.Contains(plan.String(), "half destroyed") {
+		t.Errorf("a request that was stopped is still stored: %s", plan)
+	}
+	l.settled(t, append([]string{"batch-1"}, demoMachines...)...)
 }
 
 func (l lab) rotatePassword(t *testing.T) {
