@@ -11,6 +11,7 @@ import (
 	"skein/internal/cluster"
 	"skein/internal/pki"
 	"skein/test/rig"
+	"skein/test/servers"
 )
 
 func TestExternalDatastore(t *testing.T) {
@@ -25,7 +26,7 @@ func TestExternalDatastore(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(l.Home, name), data, 0o600))
 	}
 	endpoint := "https://" + address + ":2379"
-	etcd := exec.Command(filepath.Join(rig.Cache(), "tools", "etcd"), "--listen-client-urls", endpoint, "--advertise-client-urls", endpoint,
+	etcd := exec.Command(servers.Program(t, "etcd"), "--listen-client-urls", endpoint, "--advertise-client-urls", endpoint,
 		"--listen-peer-urls", "http://127.0.0.1:0", "--client-cert-auth", "--trusted-ca-file=ca.crt", "--cert-file=server.crt", "--key-file=server.key")
 	etcd.Dir = l.Home
 	must(t, etcd.Start())

@@ -30,7 +30,7 @@ func StartAPI(t testing.TB, e *Etcd) *API {
 	address, serving := freeAddresses(a.Host, 1)[0], Must(pki.Server(ca, time.Hour, "kube-apiserver", "kubernetes"))
 	_, port, _ := net.SplitHostPort(address)
 	key := write(t, dir, "server.key", serving.Key)
-	a.Process = start(t, shared, program(t, "kube-apiserver"), "--bind-address="+a.Host, "--secure-port="+port,
+	a.Process = start(t, shared, Program(t, "kube-apiserver"), "--bind-address="+a.Host, "--secure-port="+port,
 		"--advertise-address="+a.Host, "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24",
 		"--tls-cert-file="+write(t, dir, "server.crt", serving.Cert), "--tls-private-key-file="+key,
 		"--client-ca-file="+write(t, dir, "ca.crt", ca.Cert), "--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount",

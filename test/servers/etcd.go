@@ -36,7 +36,7 @@ type EtcdMember struct {
 // StartEtcd founds a cluster and waits until every member is healthy.
 func StartEtcd(t testing.TB, names ...string) *Etcd {
 	t.Helper()
-	e := &Etcd{t: t, program: program(t, "etcd"), ca: Must(pki.NewCA("etcd"))}
+	e := &Etcd{t: t, program: Program(t, "etcd"), ca: Must(pki.NewCA("etcd"))}
 	dir, client := t.TempDir(), Must(pki.Client(e.ca, time.Hour, "client"))
 	e.CA, e.Cert, e.Key = write(t, dir, "ca.crt", e.ca.Cert), write(t, dir, "client.crt", client.Cert), write(t, dir, "client.key", client.Key)
 	for _, name := range names {

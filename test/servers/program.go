@@ -18,9 +18,9 @@ import (
 	"skein/test/rig"
 )
 
-// program unpacks a component from its image in the cached bundle, so that tests
+// Program unpacks a component from its image in the cached bundle, so that tests
 // run what clusters run, however the bundle was made.
-func program(t testing.TB, name string) string {
+func Program(t testing.TB, name string) string {
 	t.Helper()
 	info, err := bundle.Find(rig.Cache(), rig.Version, runtime.GOARCH)
 	if err != nil {
