@@ -32,7 +32,7 @@ func TestControlPlaneChanges(t *testing.T) {
 			add := `{"peerURLs": ["https://127.0.0.9:2380"], "isLearner": true}`
 			eventually(t, func() error { return l.tryEtcd(t, "core-1", "cluster/member/add", add, &etcdView{}) })
 			l.write(t, core(5), workers(1))
-			contains(t, l.ok(t, apply...), "- member the member at https://127.0.0.9:2380")
+			contains(t, l.ok(t, apply...), "- member https://127.0.0.9:2380")
 			l.agree(t, 5, 1)
 		})},
 		scenario{"five become three, the dead one first", l.writing(func(t *testing.T) {
